@@ -1,0 +1,1 @@
+"""Experiments that label a clip of a talking mouth."""

@@ -1,0 +1,1 @@
+"""Experiments for a table of rows and columns."""

@@ -1,0 +1,3 @@
+from xp.cli.main import app
+
+app(prog_name="xp")

@@ -1,0 +1,1 @@
+"""Blenders, and the cross-fitting that scores them."""

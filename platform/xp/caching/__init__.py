@@ -1,0 +1,1 @@
+"""A cache keyed on data, parameters and code, so that it is never stale."""

@@ -1,0 +1,1 @@
+"""The command line: thin Typer functions over `xp.commands`."""

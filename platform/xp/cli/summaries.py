@@ -1,0 +1,83 @@
+"""Results as people read them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xp.commands.predict import PredictResult
+    from xp.commands.project import CacheUse, Listing, NewExperiment
+    from xp.commands.score import ScoreResult
+    from xp.running.runner import RunResult
+
+
+def line(text: object = "") -> None:
+    from xp.progress import printable
+
+    print(printable(text))
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Plain aligned columns, which are never cut short. Empty columns are left out."""
+    cells = [[number(cell) for cell in row] for row in rows]
+    columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        line("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def number(value: Any, digits: int = 5) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    return f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+
+
+def with_error(score: float, error: float) -> str:
+    return f"{number(score)} ± {number(float(f'{error:.2g}'))}"
+
+
+def run(result: RunResult) -> None:
+    for note in result.notes:
+        line(note)
+    line(f"run         {result.name} ({result.run_id}), {result.seconds:.1f} s")
+    line(f"{result.metric:<11} {with_error(result.score, result.standard_error)}")
+    line(f"folds       {'  '.join(map(number, result.fold_scores))}")
+    for name, value in result.extra.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            table([name, *list(value[0])[1:]], (list(row.values()) for row in value))
+        else:
+            parts = value.items() if isinstance(value, dict) else [("", value)]
+            line(f"{name:<11} {', '.join(f'{key} {number(each)}'.strip() for key, each in parts)}")
+    line(f"submission  {result.submission or 'none: the data has no test rows'}")
+
+
+def score(result: ScoreResult) -> None:
+    line(
+        f"{result.metric} {with_error(result.score, result.standard_error)} on {result.rows:,} rows"
+    )
+    line(f"{result.name} cross-validated at {number(result.cross_validated)}")
+
+
+def predict(result: PredictResult) -> None:
+    for note in result.notes:
+        line(note)
+    line(f"Wrote {result.rows:,} predictions to {result.submission}")
+
+
+def experiments(listing: Listing) -> None:
+    from xp.progress import say
+
+    rows = ([each.name, ", ".join(each.presets), each.summary] for each in listing.experiments)
+    table(["experiment", "presets", "summary"], rows)
+    for problem in listing.problems:
+        say(f"Not loaded: {problem}")
+
+
+def new(result: NewExperiment) -> None:
+    line(f"Wrote {result.path}. Try it: xp run {result.name} --data DIR")
+
+
+def cache(use: CacheUse) -> None:
+    size = f"{use.bytes / 1e6:,.1f} MB of {use.limit / 1e9:g} GB"
+    line(f"{use.folder}: {use.entries:,} entries, {size}")

@@ -1,0 +1,33 @@
+"""The base of tasks, feature sets, models and blenders."""
+
+import dataclasses
+import inspect
+from typing import Any, Literal, dataclass_transform
+
+from sklearn.base import BaseEstimator
+
+
+def learnt(*, init: Literal[False] = False) -> Any:
+    """Declares an attribute that fitting sets, as opposed to a parameter."""
+    return dataclasses.field(init=init)
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(learnt,))
+class Component(BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn estimator whose annotated attributes become its constructor.
+
+    Subclasses inherit parameters and may change a default by assigning to it. A class that
+    writes its own `__init__` is an ordinary estimator.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        annotations = inspect.get_annotations(cls)
+        for name, inherited in getattr(cls, "__dataclass_fields__", {}).items():
+            if name in vars(cls) and inherited.init and "ClassVar" not in str(inherited.type):
+                annotations.setdefault(name, inherited.type)
+                default = vars(cls)[name]
+                setattr(cls, name, dataclasses.field(default=default, kw_only=inherited.kw_only))
+        if annotations and "__init__" not in vars(cls):
+            cls.__annotations__ = annotations
+            dataclasses.dataclass(cls, eq=False, repr=False)

@@ -1,0 +1,1 @@
+"""Experiment classes: how they are declared, found and configured."""

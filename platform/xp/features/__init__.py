@@ -1,0 +1,1 @@
+"""Feature sets, and the blocks of columns that they give."""

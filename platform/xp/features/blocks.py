@@ -1,0 +1,99 @@
+"""Each feature set gives one block; a model takes them by name or joined."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from xp.arrays import Array, as_columns, take
+from xp.errors import InputError
+
+
+class Blocks:
+    """The blocks of some rows. A name picks one block; an array of positions picks rows."""
+
+    def __init__(self, named: Mapping[str, Any]) -> None:
+        self.named = {name: block for name, block in named.items() if block is not None}
+
+    @classmethod
+    def of(cls, X: Any) -> "Blocks":
+        return X if isinstance(X, Blocks) else cls({"x": as_block(X)})
+
+    def __getitem__(self, key: str | Array) -> Any:
+        if isinstance(key, str):
+            return self.named[key]
+        return Blocks({name: take(block, key) for name, block in self.named.items()})
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.named
+
+    def __len__(self) -> int:
+        return count_rows(next(iter(self.named.values())))
+
+    def without(self, *names: str) -> "Blocks":
+        return Blocks({name: block for name, block in self.named.items() if name not in names})
+
+    def column_names(self) -> list[str]:
+        """A frame's own names where they are unique, and otherwise `block.column`."""
+        pairs = [
+            (name, column)
+            for name, block in self.named.items()
+            for column in getattr(block, "columns", range(block.shape[1]))
+        ]
+        uses = Counter(column for _, column in pairs)
+        return [
+            column if isinstance(column, str) and uses[column] == 1 else f"{name}.{column}"
+            for name, column in pairs
+        ]
+
+    def frame(self) -> pd.DataFrame:
+        """All columns side by side with their types."""
+        parts = [
+            pd.DataFrame(block.toarray() if sparse.issparse(block) else block).reset_index(
+                drop=True
+            )
+            for block in self.named.values()
+        ]
+        return pd.concat(parts, axis=1).set_axis(self.column_names(), axis=1)
+
+
+def as_block(output: Any) -> Any:
+    """What a transformer gave, in a form whose rows can be picked."""
+    if isinstance(output, pd.Series):
+        return output.to_frame()
+    if sparse.issparse(output):
+        return sparse.csr_matrix(output)
+    return as_columns(output) if isinstance(output, np.ndarray | list) else output
+
+
+def count_rows(block: Any) -> int:
+    return int(block.shape[0]) if hasattr(block, "shape") else len(block)
+
+
+def transform(name: str, transformer: Any, rows: pd.DataFrame) -> Any:
+    return checked(name, transformer.transform(rows), rows)
+
+
+def checked(name: str, output: Any, rows: pd.DataFrame) -> Any:
+    block = as_block(output)
+    if block is not None and count_rows(block) != len(rows):
+        raise InputError(f"The feature set {name} gave {count_rows(block)} rows for {len(rows)}.")
+    if isinstance(block, pd.DataFrame) and not block.index.equals(rows.index):
+        is_reordered = block.index.is_unique and block.index.isin(rows.index).all()
+        return block.loc[rows.index] if is_reordered else block
+    return block
+
+
+def stack(parts: Sequence[Any]) -> Any:
+    """Blocks of the same columns, one below the other."""
+    first = parts[0]
+    if first is None or len(parts) == 1:
+        return first
+    if isinstance(first, pd.DataFrame):
+        return pd.concat(parts)
+    if sparse.issparse(first):
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts) if isinstance(first, np.ndarray) else first.concatenate(parts)

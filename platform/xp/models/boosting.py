@@ -1,0 +1,187 @@
+"""Gradient-boosted trees."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from xxhash import xxh3_64_intdigest
+
+from xp.arrays import Array
+from xp.component import learnt
+from xp.context import current
+from xp.errors import InputError
+from xp.features.blocks import Blocks
+from xp.features.matrices import CodedMatrix
+from xp.models.model import Model
+
+if TYPE_CHECKING:
+    import lightgbm
+
+_NOT_FOR_LIGHTGBM = ("n_estimators", "early_stopping_rounds", "holdout", "extra")
+_CURVE_POINTS = 100
+_BINNED_CELLS_KEPT = 500_000_000
+
+
+@dataclass
+class _Binned:
+    """Training rows in LightGBM's bins, which every trial on the same features can share."""
+
+    matrix: CodedMatrix
+    everything: "lightgbm.Dataset"
+    inner: tuple[Array, Array] | None
+    cells: int
+
+    @cached_property
+    def parts(self) -> list["lightgbm.Dataset"]:
+        return [self.everything.subset(rows).construct() for rows in self.inner or ()]  # type: ignore[arg-type]
+
+
+_binned: dict[tuple[Any, ...], _Binned] = {}
+
+
+class LightGBM(Model):
+    """LightGBM for classes or values, with the parameter names of its scikit-learn interface.
+
+    It stops early on `holdout` of its training rows, never on the rows that are scored, and
+    then trains again on all of them for as many rounds. `early_stopping_rounds=0` trains
+    exactly `n_estimators`. `extra` takes any other LightGBM parameter.
+    """
+
+    _: KW_ONLY
+    n_estimators: int = 2000
+    learning_rate: float = 0.05
+    num_leaves: int = 31
+    max_depth: int = -1
+    min_child_samples: int = 20
+    min_child_weight: float = 1e-3
+    min_split_gain: float = 0.0
+    subsample: float = 1.0
+    subsample_freq: int = 1
+    colsample_bytree: float = 1.0
+    reg_alpha: float = 0.0
+    reg_lambda: float = 0.0
+    max_bin: int = 255
+    boosting_type: str = "gbdt"
+    objective: str | None = None
+    early_stopping_rounds: int | None = 50
+    holdout: float = 0.15
+    random_state: int | None = None
+    extra: dict[str, Any] | None = None
+    booster_: "lightgbm.Booster" = learnt()
+    matrix_: CodedMatrix = learnt()
+
+    def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+        import lightgbm
+
+        y = np.asarray(y)
+        if y.dtype.kind != "f":
+            self.classes_, y = np.unique(y, return_inverse=True)
+        settings = self.settings()
+        try:
+            binned = self._binned(Blocks.of(X), y, sample_weight, settings)
+            rounds = self._best_rounds(settings, binned) if binned.inner else self.n_estimators
+            curve = [] if binned.inner else [binned.everything]
+            self.booster_ = self._boost(settings, binned.everything, rounds, curve, "train")
+        except lightgbm.basic.LightGBMError as error:
+            raise InputError(f"LightGBM refused to train: {str(error).strip()}") from error
+        self.matrix_ = binned.matrix
+        current().report.numbers["rounds"] = rounds
+        return self
+
+    @available_if(lambda self: hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        raw = self._raw(X)
+        return np.c_[1 - raw, raw][:, : len(self.classes_)] if raw.ndim == 1 else raw
+
+    def predict(self, X: Any) -> Array:
+        if hasattr(self, "classes_"):
+            return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+        return self._raw(X)
+
+    def importances(self) -> dict[str, float]:
+        gains = self.booster_.feature_importance("gain")
+        return {self.matrix_.names[i]: gains[i] / gains.sum() for i in np.flatnonzero(gains)}
+
+    def settings(self) -> dict[str, Any]:
+        """The parameters that LightGBM is given."""
+        classes = len(getattr(self, "classes_", ()))
+        values = "l1" if current().metric == "mae" else "l2"
+        usual = "multiclass" if classes > 2 else "binary" if classes else values
+        own = {name: getattr(self, name) for name in LightGBM._get_param_names()}
+        return {name: value for name, value in own.items() if name not in _NOT_FOR_LIGHTGBM} | {
+            "objective": self.objective or usual,
+            "num_class": classes if classes > 2 else 1,
+            "random_state": self.random_state or 0,
+            "num_threads": current().threads,
+            "verbosity": -1,
+            # Together these give the same trees on any number of threads.
+            "deterministic": True,
+            "force_col_wise": True,
+            "feature_pre_filter": False,  # so that bins do not depend on min_child_samples
+            **(self.extra or {}),
+        }
+
+    def dataset_fields(self, y: Array, weights: Array | None) -> dict[str, Any]:
+        """Arguments of `lightgbm.Dataset` besides the matrix, such as a ranker's `group`."""
+        return {"label": y, "weight": weights}
+
+    def _binned(
+        self, X: Blocks, y: Array, weights: Array | None, settings: dict[str, Any]
+    ) -> _Binned:
+        import lightgbm
+
+        context = current()
+        holdout = self.holdout if self.early_stopping_rounds else 0
+        # A wrapper may fit several boosters on the same rows, each with columns and y of its own.
+        given = tuple(X.named), xxh3_64_intdigest(y.tobytes())
+        binning = self.max_bin, self.random_state, repr(self.extra), holdout, context.seed
+        key = (context.features_key, type(self), *given, *binning)
+        if (binned := _binned.pop(key, None)) is None:
+            matrix = CodedMatrix(X)
+            numbers = matrix(X)
+            everything = lightgbm.Dataset(
+                numbers,
+                categorical_feature=list(matrix.categories),
+                params=settings,
+                **self.dataset_fields(y, weights),
+            ).construct()
+            inner = context.inner_split(y, holdout) if holdout else None
+            can_stop = inner is not None and len(inner[1]) > 0
+            binned = _Binned(matrix, everything, inner if can_stop else None, numbers.size)
+        if context.features_key:
+            _binned[key] = binned
+            while sum(each.cells for each in _binned.values()) > _BINNED_CELLS_KEPT:
+                del _binned[next(iter(_binned))]
+        return binned
+
+    def _best_rounds(self, settings: dict[str, Any], binned: _Binned) -> int:
+        training, stopping = binned.parts
+        booster = self._boost(settings, training, self.n_estimators, [stopping], "inner")
+        return booster.best_iteration or booster.current_iteration()
+
+    def _boost(
+        self,
+        settings: dict[str, Any],
+        training: "lightgbm.Dataset",
+        rounds: int,
+        watched: list["lightgbm.Dataset"],
+        name: str,
+    ) -> "lightgbm.Booster":
+        import lightgbm
+
+        history: dict[str, dict[str, list[float]]] = {}
+        callbacks: list[Any] = [lightgbm.record_evaluation(history)]
+        if name == "inner":
+            callbacks.append(lightgbm.early_stopping(self.early_stopping_rounds or 0, True, False))
+        booster = lightgbm.train(settings, training, rounds, watched, callbacks=callbacks)
+        for by_metric in history.values():
+            for metric, values in by_metric.items():
+                for step in range(0, len(values), -(-len(values) // _CURVE_POINTS)):
+                    current().report.curve(f"{name}_{metric}", step + 1, values[step])
+        return booster
+
+    def _raw(self, X: Any) -> Array:
+        numbers = self.matrix_(Blocks.of(X))
+        return np.asarray(self.booster_.predict(numbers, num_threads=current().threads))

@@ -1,0 +1,157 @@
+"""The one training loop: schedules, early stopping, weight averaging and checkpoints."""
+
+import copy
+import math
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xp.arrays import Array
+from xp.context import current
+from xp.errors import XpError
+from xp.features.blocks import Blocks
+from xp.models import devices
+from xp.models.batches import batches
+
+if TYPE_CHECKING:
+    from xp.models.network import Network
+
+SECONDS_BETWEEN_CHECKPOINTS = 5.0
+
+
+@dataclass(frozen=True)
+class Examples:
+    X: Blocks
+    y: Array
+    weights: Array | None
+
+
+@dataclass
+class _History:
+    train: list[float] = field(default_factory=list)
+    inner: list[float] = field(default_factory=list)
+    best: dict[str, Tensor] | None = None
+    average: dict[str, Tensor] = field(default_factory=dict)
+    averaged_epochs: int = 0
+
+    @property
+    def epochs_since_best(self) -> int:
+        return len(self.inner) - 1 - int(np.argmin(self.inner)) if self.inner else 0
+
+
+class Trainer:
+    """Trains `network.module_` in place. Each epoch has its own seed, so a resumed fit ends
+    with the same weights as an unbroken one."""
+
+    def __init__(self, network: "Network", examples: Examples) -> None:
+        self.network, self.module, self.examples = network, network.module_, examples
+        self.device = devices.choose(network.device)
+        self.lengths = network.lengths(examples.X)
+        self.training, self.stopping = self.split()
+        self.module.to(self.device)
+        self.optimizer = network.make_optimizer(self.module.parameters())
+        self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
+
+    def split(self) -> tuple[Array, Array]:
+        """The rows to train on and the rows to stop on."""
+        if self.network.patience is None:
+            return np.arange(len(self.examples.y)), np.arange(0)
+        return current().inner_split(self.examples.y, self.network.holdout)
+
+    def train_epoch(self, epoch: int, rng: np.random.Generator) -> float:
+        """One pass over the training rows, giving their mean loss."""
+        network, total = self.network, torch.zeros((), device=self.device)
+        halved = network.mixed_precision and self.device.type == "cuda"
+        order = batches(self.training, network.batch_size, self.lengths, rng)
+        for step, rows in enumerate(order):
+            self.set_rate((epoch + (step + 0.5) / len(order)) / network.epochs)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
+                loss = self.batch_loss(rows)
+            self.optimizer.zero_grad()
+            loss.backward()
+            if network.gradient_clip:
+                torch.nn.utils.clip_grad_norm_(self.module.parameters(), network.gradient_clip)
+            self.optimizer.step()
+            total += loss.detach()
+        return float(total) / len(order)
+
+    def inner_loss(self) -> float:
+        """What early stopping watches; less is better."""
+        order = batches(self.stopping, 4 * self.network.batch_size, self.lengths)
+        return float(sum(self.batch_loss(rows) * len(rows) for rows in order)) / len(self.stopping)
+
+    def batch_loss(self, rows: Array) -> Tensor:
+        X, y, weights = self.examples.X, self.examples.y, self.examples.weights
+        *inputs, labels = devices.send([*self.network.inputs(X[rows]), y[rows]], self.device)
+        losses = self.network.loss(tuple(inputs), labels)
+        if weights is not None:
+            losses = losses * devices.send([weights[rows].astype(np.float32)], self.device)[0]
+        return losses.mean()
+
+    def set_rate(self, done: float) -> None:
+        """Follow the schedule, given the share of training that is done."""
+        network, factor = self.network, 1.0
+        if done < network.warmup:
+            factor = done / network.warmup
+        elif network.schedule == "cosine":
+            factor = (1 + math.cos(math.pi * (done - network.warmup) / (1 - network.warmup))) / 2
+        for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
+            group["lr"] = peak * factor
+
+    def train(self) -> None:
+        context, network = current(), self.network
+        checkpoint, saved_at = context.checkpoint(), time.monotonic()
+        history = self._restore(checkpoint.load() if checkpoint else None)
+        for epoch in range(len(history.train), network.epochs):
+            if history.epochs_since_best >= (network.patience or math.inf):
+                break
+            self._advance(history, epoch)
+            if checkpoint and time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+                checkpoint.save((self.module.state_dict(), self.optimizer.state_dict(), history))
+                saved_at = time.monotonic()
+            context.progress(epoch + 1, network.epochs)
+            context.on_epoch(epoch + 1, (history.inner or history.train)[-1])
+        for name, losses in [("train_loss", history.train), ("inner_loss", history.inner)]:
+            for step, loss in enumerate(losses, start=1):
+                context.report.curve(name, step, loss)
+        if history.averaged_epochs and history.epochs_since_best < history.averaged_epochs:
+            self.module.load_state_dict(history.average)
+        elif history.best:
+            self.module.load_state_dict(history.best)
+        self.module.zero_grad()
+        self.module.cpu().eval()
+
+    def _advance(self, history: _History, epoch: int) -> None:
+        rng = np.random.default_rng([self.network.random_state or 0, epoch])
+        torch.manual_seed(int(rng.integers(2**62)))
+        self.module.train()
+        history.train.append(self.train_epoch(epoch, rng))
+        if not math.isfinite(history.train[-1]):
+            cause = f"The training loss became {history.train[-1]} in epoch {epoch + 1}."
+            raise XpError(f"{cause} Try a lower model.learning_rate.")
+        self.module.eval()
+        if len(self.stopping):
+            with torch.no_grad():
+                history.inner.append(self.inner_loss())
+            if history.epochs_since_best == 0:
+                history.best = copy.deepcopy(self.module.state_dict())
+        if epoch + 1 > self.network.epochs * (1 - self.network.averaging):
+            history.averaged_epochs += 1
+            for name, now in self.module.state_dict().items():
+                if name in history.average and now.is_floating_point():
+                    history.average[name].lerp_(now, 1 / history.averaged_epochs)
+                else:
+                    history.average[name] = now.clone()
+
+    def _restore(self, state: Any) -> _History:
+        if state is None:
+            return _History()
+        weights, optimizer, history = state
+        self.module.load_state_dict(weights)
+        self.optimizer.load_state_dict(optimizer)
+        assert isinstance(history, _History)
+        return history

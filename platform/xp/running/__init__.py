@@ -1,0 +1,1 @@
+"""The one runner, which enforces the rules that keep scores honest."""

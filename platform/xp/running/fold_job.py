@@ -1,0 +1,181 @@
+"""One fit of one model on one fold: the unit of caching, of resuming and of parallel work."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from xp.arrays import Array, take
+from xp.caching.cache import Cache, Checkpoints, Step, perform
+from xp.caching.digests import digest
+from xp.context import current, using
+from xp.data import Data
+from xp.errors import InputError
+from xp.features import blocks
+from xp.features.blocks import Blocks
+from xp.features.kinds import Augmentation, nested
+from xp.models.model import as_model
+from xp.running.describing import FoldRows, describe
+from xp.running.scorers import RAW_ROWS, FittedFeatures, checked_scores
+from xp.tasks.target import Target
+
+
+@dataclass(frozen=True)
+class Unfitted:
+    """A feature set that each fold fits for itself, with the digest of its code and settings."""
+
+    transformer: Any
+    key: str
+
+
+@dataclass(frozen=True)
+class FittedOnce:
+    """A label-free feature set. `fetch` gives it and its block of all the training rows."""
+
+    fetch: Callable[[], tuple[Any, Any]]
+    key: str
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    features: dict[str, FittedFeatures]  # those fitted for this fold
+    model: Any
+    predictions: Array | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class FoldJob:
+    key: str
+    name: str
+    fetch_data: Callable[[], Data]
+    rows_key: str  # of the fold's rows, its training labels and the run's seed
+    training: Array
+    held_out: Array
+    features: dict[str, Unfitted | FittedOnce]
+    model: Any
+    target: Target
+    metric: str
+    seed: int
+    model_seed: int
+    on_epoch: Callable[[int, float], None] | None = field(default=None)
+
+    def run(self, cache: Cache) -> Step[FoldFit]:
+        data = self.fetch_data()
+        with using(
+            seed=self.seed,
+            resources=data.resources,
+            groups=take(data.groups, self.training),
+            times=take(data.times, self.training),
+        ):
+            return perform(self.key, f"model, {self.name}", lambda: self._fit(data, cache))
+
+    def _fit(self, data: Data, cache: Cache) -> FoldFit:
+        started = time.perf_counter()
+        training, y = data.rows.iloc[self.training], data.labels[self.training]
+        rows = FoldRows(training, y, data.rows.iloc[self.held_out], training.iloc[:0])
+        rows, extra_y, extra_weights, rows_key = self._augmented(rows, cache)
+        fitted, X, held_out, stamps = self._described(rows, rows_key, cache)
+        weights = take(data.weights, self.training)
+        if len(extra_y):
+            weights = np.append(np.ones(len(y)) if weights is None else weights, extra_weights)
+        stamp = digest(rows_key, stamps, weights)
+        model = self._train(X, np.concatenate([y, extra_y]), weights, len(y), stamp, cache)
+
+        def scorer(batch: pd.DataFrame) -> Array:
+            picked = held_out[rows.held_out.index.get_indexer(batch.index)]
+            return checked_scores(self.target, model, picked, batch.index)
+
+        predictions = self.target.keep(scorer, rows.held_out) if len(self.held_out) else None
+        return FoldFit(fitted, model, predictions, time.perf_counter() - started)
+
+    def _augmented(self, rows: FoldRows, cache: Cache) -> tuple[FoldRows, Array, Array, str]:
+        parts, key = [(rows.extra, rows.y[:0], np.empty(0))], self.rows_key
+        for name, feature_set in self.features.items():
+            if isinstance(feature_set, Unfitted) and isinstance(
+                feature_set.transformer, Augmentation
+            ):
+                make = partial(clone(feature_set.transformer).extra_rows, rows.training, rows.y)
+                step = self._remember(cache, digest(self.rows_key, feature_set.key), name, make)
+                parts.append(step.value)
+                key = digest(key, step.stamp)
+        frames, labels, weights = zip(*parts, strict=True)
+        extra = pd.concat(frames)
+        extra.index = pd.Index([f"augmented {number}" for number in range(len(extra))], dtype=str)
+        return replace(rows, extra=extra), np.concatenate(labels), np.concatenate(weights), key
+
+    def _described(
+        self, rows: FoldRows, rows_key: str, cache: Cache
+    ) -> tuple[dict[str, FittedFeatures], Blocks, Blocks, list[str]]:
+        fitted, training, held_out, stamps = {}, {}, {}, []
+        for name, feature_set in self.features.items():
+            key = digest(rows_key, feature_set.key)
+            if isinstance(feature_set, FittedOnce):
+                transformer, block = feature_set.fetch()
+                training[name], held_out[name] = (
+                    take(block, self.training),
+                    take(block, self.held_out),
+                )
+                if len(rows.extra):
+                    make = partial(blocks.transform, name, transformer, rows.extra)
+                    extra = self._remember(cache, key, name, make).value
+                    training[name] = blocks.stack([training[name], extra])
+                stamps.append(key)
+            elif not isinstance(feature_set.transformer, Augmentation):
+                make = partial(describe, name, feature_set.transformer, rows)
+                step = self._remember(cache, key, name, make)
+                fitted[name] = FittedFeatures(step.value.transformer, step.stamp)
+                training[name], held_out[name] = step.value.training, step.value.held_out
+                stamps.append(step.stamp)
+        if not training:
+            training[RAW_ROWS] = pd.concat([rows.training, rows.extra])
+            held_out[RAW_ROWS] = rows.held_out
+        if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
+            raise InputError("The feature sets give no columns to learn from.")
+        return fitted, Blocks(training), Blocks(held_out), stamps
+
+    def _remember(self, cache: Cache, key: str, name: str, make: Callable[[], Any]) -> Step[Any]:
+        seed_globals(self.seed)
+        return cache.remember(key, f"features.{name}, {self.name}", make)
+
+    def _train(
+        self, X: Blocks, y: Array, weights: Array | None, real: int, stamp: str, cache: Cache
+    ) -> Any:
+        model = self.target.adapt(as_model(seeded(self.model, self.model_seed)))
+        checkpoints, context = Checkpoints(cache, digest(self.key, stamp)), current()
+        padded = np.minimum(np.arange(len(y)), real - 1)  # extra rows are never stopped on
+        seed_globals(self.model_seed)
+        with using(
+            seed=self.model_seed,
+            metric=self.metric,
+            features_key=stamp,
+            groups=take(context.groups, padded),
+            times=take(context.times, padded),
+            augmented=np.arange(len(y)) >= real if len(y) > real else None,
+            checkpoint=checkpoints,
+            on_epoch=self.on_epoch or context.on_epoch,
+        ):
+            model.fit(X, y, sample_weight=weights)
+        checkpoints.discard()
+        return model
+
+
+def seeded(template: Any, seed: int) -> Any:
+    """A fresh copy in which every `random_state` that was left as None is `seed`."""
+    estimator = clone(template, safe=False)
+    for part in nested(estimator):
+        if getattr(part, "random_state", 0) is None:
+            part.random_state = seed
+    return estimator
+
+
+def seed_globals(seed: int) -> None:
+    """For code that draws from the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)

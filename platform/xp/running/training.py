@@ -1,0 +1,104 @@
+"""Takes one model from its folds to test predictions and a predictor."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xp import plots, progress, sources
+from xp.arrays import Array
+from xp.caching.digests import digest
+from xp.context import Report, using
+from xp.data import Unlabelled, positions
+from xp.experiments.recipe import Recipe
+from xp.features import blocks, kinds
+from xp.running.fold_job import seed_globals
+from xp.running.outcome import Outcome, TestPredictions
+from xp.running.scorers import Ensemble, FittedFeatures, FoldModel, Predictor
+from xp.running.validation import FinishedFold, Validation
+from xp.running.workbench import Workbench
+
+_EXAMPLE_ROWS = 8
+
+
+def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], None]) -> Outcome:
+    code = sources.user_files(recipe.modules, built_in=False)
+    validation = Validation(recipe, bench)
+    folds, refits = list(validation.jobs.values()), []
+    if bench.splits[0].forward if recipe.run.refit is None else recipe.run.refit:
+        everything = np.arange(len(bench.y))
+        refits = [
+            validation.job("refit", everything, everything[:0], seed)
+            for seed in range(recipe.run.seeds)
+        ]
+    with progress.bar(recipe.name) as advance:
+        advance(0, len(folds + refits))
+        for done, finished in enumerate(validation.run(folds + refits), start=1):
+            on_fold(finished)
+            advance(done, len(folds + refits))
+    outcome, target = validation.outcome(), bench.task.target_
+    as_scored = Ensemble(target, [validation.fold_model(job) for job in folds])
+    with using(report=outcome.report, seed=recipe.run.seed, resources=bench.data.resources):
+        final = [validation.fold_model(job) for job in refits]
+        scorer = Ensemble(
+            target, final or [_with_every_label(fold, bench) for fold in as_scored.folds]
+        )
+        if bench.data.test:
+            stamps = [validation.steps[job.key].stamp for job in refits or folds]
+            outcome.test = _predict_test(scorer, stamps, bench.data.test, bench)
+    rows = bench.data.test.rows if bench.data.test else bench.data.rows
+    example = rows.iloc[:_EXAMPLE_ROWS]
+    raw = bench.task.raw_example(example).set_axis(example.index)
+    outcome.load_predictor = partial(
+        Predictor, bench.task, as_scored, scorer, outcome.decision, raw, code
+    )
+    _plot_importances(as_scored, outcome.report)
+    return outcome
+
+
+def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
+    """New rows have no label to leak, so cross-fitted sets may describe them from all labels."""
+    data, features = bench.data, dict(fold.features)
+    for name, fitted in fold.features.items():
+        if kinds.needs_cross_fitting(fitted.transformer):
+            seed_globals(bench.options.seed)
+            relearn = partial(kinds.relearn, fitted.transformer, data.rows, bench.y)
+            with using(groups=data.groups, times=data.times):
+                key = digest(fitted.stamp, "every label", bench.y)
+                step = bench.cache.remember(key, f"features.{name}, every label", relearn)
+            features[name] = FittedFeatures(step.value, step.stamp)
+    return FoldModel(features, fold.model)
+
+
+def _predict_test(
+    scorer: Ensemble, stamps: list[str], test: Unlabelled, bench: Workbench
+) -> TestPredictions:
+    def scores(rows: pd.DataFrame) -> Array:
+        rows_key = bench.key_of(rows)
+
+        def describe(name: str, fitted: FittedFeatures, rows: pd.DataFrame) -> Any:
+            make = partial(blocks.transform, name, fitted.transformer, rows)
+            key = digest(fitted.stamp, rows_key)
+            return bench.cache.remember(key, f"features.{name}, test rows", make).value
+
+        return scorer(rows, describe)
+
+    features = [fitted.stamp for fold in scorer.folds for fitted in fold.features.values()]
+    key = digest(stamps, features, bench.test_key)
+    predict = partial(scorer.target.keep, scores, test.rows)
+    values = bench.cache.remember(key, "model, test rows", predict).value
+    order = positions(test.layout.index, test.rows.index, "No test row has these ids")
+    return TestPredictions(test.layout, values[order], str(bench.test_fingerprint))
+
+
+def _plot_importances(ensemble: Ensemble, report: Report) -> None:
+    shares: Counter[str] = Counter()
+    for fold in ensemble.folds:
+        shares.update(
+            {name: share / len(ensemble.folds) for name, share in fold.model.importances().items()}
+        )
+    if shares:
+        report.files["plots/importances.png"] = plots.bars("Importance", shares)

@@ -1,0 +1,172 @@
+"""Cross-validates one model: plans the fold jobs, skips the cached ones, gathers predictions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xp import progress
+from xp.arrays import Array, take
+from xp.caching.cache import Step
+from xp.caching.digests import digest
+from xp.context import Report, using
+from xp.experiments.recipe import Recipe
+from xp.features import blocks
+from xp.features.kinds import LabelFree
+from xp.running.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted, seed_globals, seeded
+from xp.running.outcome import Outcome
+from xp.running.scorers import Ensemble, FittedFeatures, FoldModel
+from xp.running.workbench import Workbench
+from xp.tasks.target import Source
+
+
+@dataclass(frozen=True)
+class Place:
+    """Which fit of a run this is. Seeds count from the run's own."""
+
+    repeat: int
+    fold: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class FinishedFold:
+    name: str
+    score: float
+    step: Step[FoldFit]
+
+
+class Validation:
+    def __init__(self, recipe: Recipe, bench: Workbench) -> None:
+        self.recipe, self.bench, self.report = recipe, bench, Report()
+        self.target, self.options = bench.task.target_, bench.options
+        # Every digest is taken before anything is fitted, as fitting may fill the code's globals.
+        self.model_key = digest(bench.task_key, recipe.model, self.target)
+        keys = {name: digest(each) for name, each in recipe.active_features.items()}
+        self.fitted_once: dict[str, FittedFeatures] = {}
+        self.features = {name: self._plan(name, key) for name, key in keys.items()}
+        self.jobs = {
+            Place(repeat, fold, seed): self.job(
+                self._name(repeat, fold, seed), split.training(fold), split.held_out(fold), seed
+            )
+            for repeat, split in enumerate(bench.splits)
+            for fold, seed in product(split.numbers, range(self.options.seeds))
+        }
+        self.steps: dict[str, Step[FoldFit]] = {}
+
+    def job(self, name: str, training: Array, held_out: Array, seed: int) -> FoldJob:
+        bench, data = self.bench, self.bench.data
+        given = [take(each, training) for each in (bench.y, data.groups, data.times, data.weights)]
+        rows_key = digest(bench.rows_key, training, held_out, given, self.options.seed)
+        feature_keys = {name: each.key for name, each in self.features.items()}
+        return FoldJob(
+            key=digest(rows_key, feature_keys, self.model_key, seed),
+            name=name,
+            fetch_data=bench.shared_data,
+            rows_key=rows_key,
+            training=training,
+            held_out=held_out,
+            features=self.features,
+            model=self.recipe.model,
+            target=self.target,
+            metric=bench.task.metric_.name,
+            seed=self.options.seed,
+            model_seed=self.options.seed + seed,
+        )
+
+    def run(self, jobs: Sequence[FoldJob], *, store: bool = True) -> Iterator[FinishedFold]:
+        """Each job as it finishes. It is in the cache before anyone hears of it."""
+        bench, by_key = self.bench, {job.key: job for job in jobs}
+        for job in jobs:
+            if step := bench.cache.get(job.key):
+                yield self._finished(job, step)
+        for step in bench.workers.run([j for j in jobs if j.key not in self.steps], bench.cache):
+            if store:
+                bench.cache.put(step)
+            yield self._finished(by_key[step.key], step)
+
+    def fold_model(self, job: FoldJob) -> FoldModel:
+        fit = self.steps[job.key].value
+        fitted = self.fitted_once | fit.features
+        return FoldModel(
+            {name: fitted[name] for name in self.features if name in fitted}, fit.model
+        )
+
+    def outcome(self) -> Outcome:
+        """Call once every job has run."""
+        repeats, seeds = range(len(self.bench.splits)), range(self.options.seeds)
+        outcome = self._outcome(repeats, seeds)
+        if len(repeats) > 1:
+            outcome.repeats = [self._outcome([repeat], seeds) for repeat in repeats]
+        if len(seeds) > 1:
+            outcome.seed_scores = [self._outcome(repeats, [seed]).score for seed in seeds]
+        return outcome
+
+    def _outcome(self, repeats: Sequence[int], seeds: Sequence[int]) -> Outcome:
+        bench = self.bench
+        by_repeat = [self._out_of_fold(repeat, seeds) for repeat in repeats]
+        return Outcome(
+            name=self.recipe.name,
+            task=bench.task,
+            fingerprint=bench.fingerprint,
+            truth=bench.data.truth.take(bench.scored),
+            folds=bench.splits[repeats[0]].assignment[bench.scored],
+            out_of_fold=by_repeat[0] if len(by_repeat) == 1 else np.mean(by_repeat, axis=0),
+            report=self.report,
+        )
+
+    def _out_of_fold(self, repeat: int, seeds: Sequence[int]) -> Array:
+        parts, rows = [], []
+        for fold in self.bench.splits[repeat].numbers:
+            jobs = [self.jobs[Place(repeat, fold, seed)] for seed in seeds]
+            sources = [self.source(job) for job in jobs]
+            rows.append(jobs[0].held_out)
+            ids = self.bench.data.rows.index[rows[-1]]
+            parts.append(self.target.mix(sources, _mean, ids) if sources[1:] else sources[0].kept)
+        return np.asarray(np.concatenate(parts)[np.argsort(np.concatenate(rows))])
+
+    def source(self, job: FoldJob) -> Source:
+        predictions = self.steps[job.key].value.predictions
+        assert predictions is not None
+        return Source(predictions, Ensemble(self.target, [self.fold_model(job)]))
+
+    def _finished(self, job: FoldJob, step: Step[FoldFit]) -> FinishedFold:
+        self.steps[job.key] = step
+        self.report.absorb(replace(step.report, numbers={}, curves={}, files={}))
+        predictions, truth = step.value.predictions, self.bench.data.truth.take(job.held_out)
+        score = np.nan if predictions is None else self.bench.task.metric_(truth, predictions)
+        return FinishedFold(job.name, score, step)
+
+    def _plan(self, name: str, key: str) -> Unfitted | FittedOnce:
+        bench, template = self.bench, self.recipe.features[name]
+        if not isinstance(template, LabelFree) or bench.splits[0].forward:
+            return Unfitted(seeded(template, self.options.seed), key)
+        seed = self.options.seed if template.uses_seed else 0
+        with (
+            progress.bar(f"features.{name}") as advance,
+            using(report=self.report, seed=seed, resources=bench.data.resources, progress=advance),
+        ):
+            key = digest(bench.rows_key, bench.test_key, key, seed)
+            fit: Callable[[], Any] = partial(self._fit_once, name, seeded(template, seed), seed)
+            step = bench.cache.remember(key, f"features.{name}", fit)
+        self.fitted_once[name] = FittedFeatures(step.value[0], step.stamp)
+        return FittedOnce(bench.workers.share(step.stamp, step.value), step.stamp)
+
+    def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:
+        rows, test = self.bench.data.rows, self.bench.data.test
+        seed_globals(seed)
+        transformer.fit(pd.concat([rows, test.rows]) if test else rows)
+        return transformer, blocks.transform(name, transformer, rows)
+
+    def _name(self, repeat: int, fold: int, seed: int) -> str:
+        of_repeat = f"repeat {repeat} " if self.options.repeats > 1 else ""
+        of_seed = f" seed {self.options.seed + seed}" if self.options.seeds > 1 else ""
+        return f"{of_repeat}fold {fold}{of_seed}"
+
+
+def _mean(scores: Array) -> Array:
+    return np.asarray(scores.mean(axis=0))

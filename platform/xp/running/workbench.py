@@ -1,0 +1,98 @@
+"""The data, folds, cache and workers that every fit of one command shares."""
+
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from xp import progress
+from xp.caching.cache import Cache
+from xp.caching.digests import digest, environment
+from xp.context import Report, using
+from xp.data import Data
+from xp.errors import InputError
+from xp.experiments.recipe import Recipe
+from xp.files import workspace
+from xp.folds import NEVER_SCORED
+from xp.running.splitting import make_splits
+from xp.running.workers import Workers
+from xp.tasks.task import Task
+
+
+class Workbench:
+    def __init__(self, recipe: Recipe, folder: Path | None, workers: Workers) -> None:
+        self.task: Task = clone(recipe.task)
+        self.task_key = digest(environment(), self.task)
+        self.options, self.workers, self.cache = recipe.run, workers, Cache()
+        self.is_sample, self.report = folder is None, Report()
+        if folder is None:
+            folder = _sample_folder(self.task, self.task_key)
+            self.report.note("No --data was given: this is a small sample, not a real result.")
+        self.folder = folder
+        self.data = read(self.task, folder, self.report)
+        self.splits = make_splits(self.data, self.task.target_, self.options)
+        self.scored = np.flatnonzero(self.splits[0].assignment != NEVER_SCORED)
+        self.y = self.task.target_.for_fitting(self.data.labels)
+        self.rows_key = self.key_of(self.data.rows)
+
+    def key_of(self, rows: pd.DataFrame) -> str:
+        return digest(environment(), self.task.content(rows), self._resources_key)
+
+    @cached_property
+    def test_key(self) -> str | None:
+        return self.key_of(self.data.test.rows) if self.data.test else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the training rows and labels, in any order. Runs that share it are comparable."""
+        return self._in_any_order(self.data.rows, self.data.labels)
+
+    @cached_property
+    def test_fingerprint(self) -> str | None:
+        return self._in_any_order(self.data.test.rows, None) if self.data.test else None
+
+    @cached_property
+    def shared_data(self) -> Any:
+        """What a worker needs of the data, with `y` in place of the labels."""
+        data = replace(self.data, labels=self.y, test=None)
+        key = digest(self.rows_key, self.y, data.groups, data.times, data.weights)
+        return self.workers.share(key, data)
+
+    @cached_property
+    def _resources_key(self) -> str:
+        return digest(dict(self.data.resources))
+
+    def _in_any_order(self, rows: pd.DataFrame, labels: Any) -> str:
+        content, by_id = self.task.content(rows), rows.index.argsort()
+        columns = sorted(digest(column.iloc[by_id]) for _, column in content.items())
+        return digest(rows.index[by_id], columns, None if labels is None else labels[by_id])[:16]
+
+
+def read(task: Task, folder: Path, report: Report) -> Data:
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    with progress.bar("reading") as advance, using(report=report, progress=advance):
+        data = task.read(folder)
+    task.metric_ = task.choose_metric()
+    return data
+
+
+def _sample_folder(task: Task, key: str) -> Path:
+    folder = workspace() / "samples" / f"{type(task).__name__.lower()}-{key[:8]}"
+    if not folder.exists():
+        folder.parent.mkdir(exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        try:
+            task.write_sample(draft)
+            with suppress(OSError):  # another run was quicker, with the same content
+                draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return folder

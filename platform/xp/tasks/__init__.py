@@ -1,0 +1,1 @@
+"""Tasks read a kind of folder; targets know what is predicted."""

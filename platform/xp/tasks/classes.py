@@ -1,0 +1,104 @@
+"""The target of classification."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from xp import plots
+from xp.arrays import Array
+from xp.data import Truth
+from xp.errors import InputError, unknown
+from xp.metrics import Metric, likeliest
+from xp.tasks.target import Rule, Target
+
+_THRESHOLDS_TRIED = 99
+
+
+class Classes(Target):
+    """Labels are positions in `names`, and predictions one probability for each name.
+
+    Two classes share one column: the probability of the second, the positive one.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(names[1:] if len(names) == 2 else names)
+        self.names = list(names)
+
+    @classmethod
+    def of(cls, texts: Iterable[str], positive: str | None = None) -> Self:
+        """The classes in sorted order, as numbers if they all are, with `positive` last."""
+        names = sorted(set(texts))
+        if len(names) < 2:
+            raise InputError(f"Every label is {names[0]!r}: there is nothing to learn.")
+        if not pd.to_numeric(pd.Series(names), errors="coerce").isna().any():
+            names.sort(key=float)
+        if positive is not None:
+            if positive not in names:
+                raise unknown("positive label", positive, names)
+            if len(names) > 2:
+                raise InputError(f"`positive` needs two classes, and there are {len(names)}.")
+            names.sort(key=lambda name: name == positive)
+        return cls(names)
+
+    def encode(self, texts: Iterable[str]) -> Array:
+        """Positions in `names`; -1 for a class that training never saw."""
+        return np.asarray(pd.Index(self.names).get_indexer(pd.Index(texts)), dtype=np.int64)
+
+    def decode(self, probabilities: Array) -> Array:
+        return np.asarray(np.array(self.names, dtype=object)[likeliest(probabilities)])
+
+    def for_every_class(self, probabilities: Array) -> Array:
+        return np.c_[1 - probabilities, probabilities] if len(self.names) == 2 else probabilities
+
+    def strata(self, labels: Array) -> Array:
+        return labels
+
+    def scores(self, model: Any, X: Any) -> Array:
+        """Probabilities in the columns of `names`, whichever classes the model was shown."""
+        if not hasattr(model, "classes_"):
+            raise InputError(f"The target has classes, but the model is no classifier: {model}.")
+        if hasattr(model, "predict_proba"):
+            known = model.predict_proba(X)
+        elif hasattr(model, "decision_function"):
+            margins = model.decision_function(X)
+            known = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins, axis=1)
+        else:
+            known = model.predict(X)[:, None] == model.classes_
+        aligned = np.zeros((len(known), len(self.names)))
+        aligned[:, model.classes_] = known
+        return aligned[:, -len(self.columns) :]
+
+    def decision(self, truth: Truth, predictions: Array, metric: Metric) -> Rule | None:
+        # One half is already the best threshold for accuracy; fitting another only adds noise.
+        if len(self.names) > 2 or metric.needs != "labels" or metric.name == "accuracy":
+            return None
+        positives = predictions[truth.labels == 1]
+        if not len(positives):
+            return Threshold(0.5)
+        quantiles = np.quantile(positives, np.linspace(0, 1, _THRESHOLDS_TRIED))
+        candidates = np.append(0.5, np.clip(quantiles * (1 - 1e-9), 1e-9, 1 - 1e-9))
+        scores = [metric.sign * metric(truth, predictions > each) for each in candidates]
+        return Threshold(float(candidates[np.nanargmax(scores)]))
+
+    def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
+        chosen, binary = likeliest(predictions), len(self.names) == 2
+        happened = truth.labels == (1 if binary else chosen)
+        return {
+            "confusion": plots.confusion(truth.labels, chosen, self.names),
+            "calibration": plots.calibration(happened, predictions.max(axis=1)),
+        }
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Scales the odds so that `value` lands on one half, where labels are cut."""
+
+    value: float
+
+    def __call__(self, probabilities: Array) -> Array:
+        yes, no = probabilities * (1 - self.value), (1 - probabilities) * self.value
+        return np.asarray(yes / (yes + no))

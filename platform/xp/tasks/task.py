@@ -1,0 +1,84 @@
+"""The base of every task."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from xp.arrays import Array
+from xp.component import Component, learnt
+from xp.data import Data, Truth, Unlabelled
+from xp.errors import InputError
+from xp.metrics import Metric, find_metric
+from xp.reading.tables import read_table
+from xp.tasks.target import Scorer, Target
+
+
+class Task(Component):
+    """Knows one kind of problem: its folder, its metric and its submission.
+
+    A subclass needs `read`, which also sets `target_`, and `read_test`. The defaults write one
+    CSV of ids and predictions and take rows to predict as they are.
+    """
+
+    _: KW_ONLY
+    metric: str | None = None
+    target_: Target = learnt()
+    metric_: Metric = learnt()
+
+    def read(self, folder: Path) -> Data:
+        raise NotImplementedError
+
+    def read_test(self, folder: Path) -> Unlabelled:
+        """The rows to predict, from a folder that may hold nothing else."""
+        raise NotImplementedError
+
+    def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+        """The layout and the rows in pieces. Override it where rows may not fit in memory."""
+        test = self.read_test(folder)
+        return test.layout, iter([test.rows])
+
+    def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
+        """The true labels of test rows: by default an id column, then a label column."""
+        table = read_table(path)
+        encode = getattr(self.target_, "encode", lambda texts: texts.to_numpy(dtype=float))
+        return Truth(pd.Index(table.iloc[:, 0]), encode(table.iloc[:, -1]))
+
+    def write_sample(self, folder: Path) -> None:
+        """Fill `folder` with a small generated problem, for runs without `--data`."""
+        raise InputError(f"{type(self).__name__} has no sample. Name a folder with --data.")
+
+    def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
+        """`predictions` has one row for each row of `layout`, in its order."""
+        table = self.present(predictions).set_axis(layout.index)
+        table.to_csv(path, index_label=layout.index.name or "id", lineterminator="\n")
+
+    def choose_metric(self) -> Metric:
+        """Called after `read`."""
+        if self.metric is None:
+            raise InputError(f"{type(self).__name__} names no metric: --set metric=NAME.")
+        return find_metric(self.metric)
+
+    def content(self, rows: pd.DataFrame) -> Any:
+        """What identifies the rows in fingerprints and cache keys. Leave out paths."""
+        return rows
+
+    def extra_results(self, scorer: Scorer, data: Data) -> dict[str, Any]:
+        """More to report about a finished run, such as figures on a benchmark's test split."""
+        return {}
+
+    def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows as a registered model takes them: the inverse of `parse`."""
+        return rows
+
+    def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """Rows as feature sets take them, from rows handed to a registered model."""
+        return raw
+
+    def present(self, predictions: Array) -> pd.DataFrame:
+        """Predictions as a registered model returns them."""
+        if self.metric_.needs == "labels" and hasattr(self.target_, "decode"):
+            return pd.DataFrame({"label": self.target_.decode(predictions)})
+        return pd.DataFrame(predictions, columns=self.target_.columns)

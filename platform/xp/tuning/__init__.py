@@ -1,0 +1,1 @@
+"""Optuna studies over an experiment's search space."""

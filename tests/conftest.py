@@ -1,0 +1,39 @@
+import os
+import shutil
+
+# Tests run side by side on small inputs, where more threads only get in each other's way.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from xp.tracking import embedded
+
+settings.register_profile(
+    "xp",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("xp")
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    database = tmp_path_factory.mktemp("store") / "mlflow.db"
+    embedded.prepare(database)
+    return database
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch, empty_store):
+    """Every test works in a folder of its own, with a copy of an empty store."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    shutil.copy(empty_store, folder)
+    monkeypatch.chdir(folder)
+    return folder

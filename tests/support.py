@@ -1,0 +1,103 @@
+"""Helpers that many tests share."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+XP = [sys.executable, "-m", "xp"]
+
+
+def need(is_present, reason):
+    """Skip for want of something, except in CI, where every test must run."""
+    if not is_present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared_data(name):
+    folder = Path(os.environ.get("XP_SHARED", ROOT.parent / "shared"), "data", name)
+    need(folder.is_dir(), f"the real data set {name} is not in ../shared/data")
+    return folder
+
+
+def command(*arguments, status=0, **options):
+    """Run `xp ... --json` in a process of its own, and give what it printed."""
+    done = subprocess.run(
+        [*XP, *map(str, arguments), "--json"], capture_output=True, text=True, **options
+    )
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return Path(path)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def customers(rows=300, seed=0):
+    """A table whose `churned` follows `x` and `city`."""
+    rng = np.random.default_rng(seed)
+    x, city = rng.normal(size=rows).round(3), rng.choice(["Oslo", "Rome", "Lima"], rows)
+    churned = np.where(x + (city == "Rome") + rng.normal(size=rows) > 0.5, "yes", "no")
+    ids = [f"{number:04d}" for number in range(rows)]
+    noise = rng.integers(100, size=rows)
+    return pd.DataFrame({"id": ids, "x": x, "city": city, "noise": noise, "churned": churned})
+
+
+def lay_out(table=None, folder="data", test_rows=60):
+    """Write train, test and answers from a table whose last column is the target."""
+    table, folder = customers() if table is None else table, Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    table.iloc[test_rows:].to_csv(folder / "train.csv", index=False)
+    if test_rows:
+        table.iloc[:test_rows, :-1].to_csv(folder / "test.csv", index=False)
+        table.iloc[:test_rows, [0, -1]].to_csv(folder / "answers.csv", index=False)
+    return folder.absolute()
+
+
+def experiment(**parts):
+    """An unregistered experiment: a linear model on a table, unless `parts` say otherwise."""
+    from sklearn.linear_model import LogisticRegression
+
+    import xp
+
+    usual = {"task": xp.Table(), "features": [xp.Columns()], "model": LogisticRegression()}
+    return type("Trial", (xp.Experiment,), usual | parts)
+
+
+def client(folder="."):
+    from mlflow import MlflowClient
+
+    uri = f"sqlite:///{Path(folder).absolute() / 'mlflow.db'}"
+    return MlflowClient(uri, uri)
+
+
+def all_runs(query="", folder="."):
+    store = client(folder)
+    return store.search_runs([each.experiment_id for each in store.search_experiments()], query)
+
+
+def artifact(run_id, path, folder="."):
+    return Path(client(folder).get_run(run_id).info.artifact_uri, path)
+
+
+def out_of_fold(result, folder="."):
+    run_id = result["run_id"] if isinstance(result, dict) else result.run_id
+    return pd.read_parquet(artifact(run_id, "predictions/out_of_fold.parquet", folder))

@@ -1,0 +1,74 @@
+"""Promises that hold for every registered experiment, checked on its sample."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import xp
+from xp.experiments.discovery import experiment_names
+from xp.experiments.recipe import Recipe, presets_of
+from xp.running.validation import Validation
+from xp.running.workbench import Workbench
+from xp.running.workers import Workers
+
+pytestmark = pytest.mark.parametrize("name", experiment_names())
+
+
+def quickest_preset(name):
+    from xp.experiments.discovery import find_experiment
+
+    return "quick" if "quick" in presets_of(find_experiment(name)) else None
+
+
+def models_of(recipe):
+    return [leaf for member in recipe.active_members for leaf in models_of(member)] or [recipe]
+
+
+def first_fold(recipe, bench):
+    """The fold's predictions as the run keeps them, and as its fitted model gives them."""
+    validation = Validation(recipe, bench)
+    job = next(iter(validation.jobs.values()))
+    (finished,) = validation.run([job])
+    return finished.step, validation.source(job).scorer(bench.data.rows.iloc[job.held_out])
+
+
+def test_a_folds_labels_do_not_reach_its_predictions(name):
+    recipe = Recipe.of(name, quickest_preset(name)).with_settings({"folds": 3})
+    bench, changed = (Workbench(recipe, None, Workers()) for _ in range(2))
+    held_out, labels = (
+        bench.splits[0].held_out(bench.splits[0].numbers[0]),
+        bench.data.labels.copy(),
+    )
+    labels[held_out] = np.random.default_rng(0).permutation(labels[held_out])
+    assert (labels != bench.data.labels).any()
+    changed.data = replace(bench.data, labels=labels)
+    changed.y = bench.task.target_.for_fitting(labels)
+
+    for model in models_of(recipe):
+        before, scores_before = first_fold(model, bench)
+        bench.cache.clear()
+        after, scores_after = first_fold(model, changed)
+        assert after.report.computed
+        np.testing.assert_array_equal(scores_before, scores_after)
+        np.testing.assert_array_equal(before.value.predictions, after.value.predictions)
+
+
+def test_predict_reproduces_the_submission(name, project):
+    result = xp.run(name, preset=quickest_preset(name), folds=2)
+    (sample,) = project.glob(".xp/samples/*")
+    folder = shutil.move(sample, project / "elsewhere")
+    shutil.rmtree(project / ".xp")
+
+    predicted = xp.predict(result.run_id, folder, "again.csv")
+
+    assert result.sample
+    assert predicted.submission.read_bytes() == result.submission.read_bytes()
+
+
+def test_the_search_space_names_real_parameters(name):
+    recipe = Recipe.of(name)
+    assert recipe.space
+    for key in recipe.space:
+        assert recipe.resolve(key)
