@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from xp.tracking import embedded
+
 ROOT = Path(__file__).parents[1]
 XP = [sys.executable, "-m", "xp"]
 
@@ -85,7 +87,7 @@ def experiment(**parts):
 def client(folder="."):
     from mlflow import MlflowClient
 
-    uri = f"sqlite:///{Path(folder).absolute() / 'mlflow.db'}"
+    uri = embedded.uri_of(Path(folder).absolute() / "mlflow.db")
     return MlflowClient(uri, uri)
 
 

@@ -1,10 +1,13 @@
 """Errors whose message is meant for the user, each with its exit status."""
 
 import difflib
+import errno
 import importlib
 import re
 from collections.abc import Iterable
 from typing import Any
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _URI_PASSWORD = re.compile(r"(?<=://)([^\s:/]*):\S+@")
 _QUERY_PASSWORD = re.compile(r"(?i)([?&](?:password|pwd)=)[^&\s]+")

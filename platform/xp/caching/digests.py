@@ -51,13 +51,18 @@ def file_digest(path: Path) -> str:
 def environment() -> str:
     """Of Python, every installed library's version, and the platform's own source."""
     installed = [
-        (record.name, record.stat().st_mtime_ns)
+        # One that came from a folder or a git URL can change without a new version.
+        record / "RECORD" if (record / "direct_url.json").exists() else record.name
         for folder in dict.fromkeys(sys.path)
         if sources.is_library_path(folder) and "_vendor" not in folder
         for record in sorted(Path(folder).glob("*.dist-info"))
     ]
-    platform = [path.read_bytes() for path in sorted(sources.PLATFORM.rglob("*.py"))]
-    return digest(sys.version, installed, platform)
+    return digest(sys.version, installed, platform_source())
+
+
+@functools.cache
+def platform_source() -> str:
+    return digest([path.read_bytes() for path in sorted(sources.PLATFORM.rglob("*.py"))])
 
 
 class _Digester:

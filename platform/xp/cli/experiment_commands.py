@@ -65,6 +65,48 @@ def run(
 
 
 @app.command()
+def tune(
+    name: options.Name,
+    data: options.Data = None,
+    trials: Annotated[int | None, Option(help="How many more to try. Default: 30.")] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="Start none after.")] = None,
+    preset: options.Preset = None,
+    pairs: options.Settings = None,
+    config: options.Config = None,
+    folds: options.Folds = None,
+    seed: options.Seed = None,
+    repeats: options.Repeats = None,
+    seeds: options.Seeds = None,
+    refit: options.Refit = None,
+    jobs: options.Jobs = 1,
+    cluster: options.Cluster = None,
+    out: options.Out = None,
+    run_name: options.RunName = None,
+    json: options.Json = False,
+) -> None:
+    """Search an experiment's space with Optuna, then run the winner."""
+    deliver(
+        lambda: xp.tune(
+            name,
+            data,
+            trials=trials,
+            timeout=timeout,
+            preset=preset,
+            settings=options.settings(pairs, repeats=repeats, seeds=seeds, refit=refit),
+            config=config,
+            folds=folds,
+            seed=seed,
+            jobs=jobs,
+            cluster=cluster,
+            out=out,
+            name=run_name,
+        ),
+        summaries.tuned,
+        json,
+    )
+
+
+@app.command()
 def score(
     reference: options.Reference,
     answers: Annotated[Path, Option(metavar="FILE", help="The true labels of the test rows.")],

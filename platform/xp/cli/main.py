@@ -2,7 +2,7 @@
 
 import typer
 
-from xp.cli import experiment_commands
+from xp.cli import experiment_commands, result_commands
 
 app = typer.Typer(
     help="From a folder of data to a checked submission or a promoted model.",
@@ -11,3 +11,4 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(experiment_commands.app)
+app.add_typer(result_commands.app)

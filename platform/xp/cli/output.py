@@ -1,7 +1,6 @@
 """What every command does around its work: JSON or a summary, errors and exit statuses."""
 
 import dataclasses
-import errno
 import json
 import math
 import os
@@ -14,31 +13,37 @@ from typing import Any, NoReturn, TypeVar
 
 import typer
 
-from xp.errors import XpError, without_passwords
+from xp.errors import DISK_FULL, XpError, without_passwords
 
 T = TypeVar("T")
 
 
 def deliver(work: Callable[[], T], show: Callable[[T], None], as_json: bool) -> T:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    result = attempt(work, as_json)
+    if as_json:
+        print(json.dumps(plain(result)))
+    else:
+        show(result)
+    sys.stdout.flush()
+    return result
+
+
+def attempt(work: Callable[[], T], as_json: bool) -> T:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     try:
         with _stdout_kept_clean():
-            result = work()
+            return work()
     except XpError as error:
         _fail(str(error), error.exit_status, as_json, error.details)
     except KeyboardInterrupt:
         _fail("Interrupted. Finished work is kept: run the same command to go on.", 1, as_json)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in DISK_FULL:
             _crash(error, as_json)
         _fail(f"The disk is full ({error}). Free some space and run the same command.", 1, as_json)
     except Exception as error:
         _crash(error, as_json)
-    if as_json:
-        print(json.dumps(plain(result)))
-    else:
-        show(result)
-    return result
 
 
 def plain(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -50,6 +51,18 @@ def run(result: RunResult) -> None:
             parts = value.items() if isinstance(value, dict) else [("", value)]
             line(f"{name:<11} {', '.join(f'{key} {number(each)}'.strip() for key, each in parts)}")
     line(f"submission  {result.submission or 'none: the data has no test rows'}")
+
+
+def tuned(result: RunResult) -> None:
+    study = result.extra
+    states = ", ".join(f"{count} {state}" for state, count in study["states"].items())
+    shown = {"trials": states, "best": study["best_parameters"], "config": study["config"]}
+    if study["gain"] is not None:
+        low, high = study["gain_interval"]
+        gain = f"{study['gain']:+.3g} ({low:+.3g} to {high:+.3g})"
+        corrected = f"{study['corrected_gain']:+.3g} once corrected"
+        shown["gain"] = f"{gain} over the defaults' {number(study['default_score'])}; {corrected}"
+    run(replace(result, extra=shown))
 
 
 def score(result: ScoreResult) -> None:

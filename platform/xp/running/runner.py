@@ -66,7 +66,7 @@ def describe(run: ActiveRun, recipe: Recipe, bench: Workbench) -> None:
     """Log what repeats the run before any work, so that a failed run has it too."""
     data = [] if bench.is_sample else ["--data", str(bench.folder)]
     command = shlex.join(["xp", "run", recipe.name, *data, "--config", "config.yaml"])
-    tags = {"xp.folder": str(bench.folder), "xp.sample": str(bench.is_sample).lower()}
+    tags = {"xp.folder": str(bench.folder)}
     run.log(
         parameters=recipe.parameters() | {"preset": recipe.preset},
         tags=tags | provenance.git_tags() | provenance.version_tags(),
@@ -147,7 +147,7 @@ def write_submission(task: Task, layout: pd.DataFrame, predictions: Array, path:
 def _log_fold(run: ActiveRun, fold: FinishedFold, task: Task) -> None:
     report, seconds = fold.step.report, fold.step.value.seconds
     scores = {} if math.isnan(fold.score) else {"score": fold.score}
-    with run.start_child(fold.name, "fold") as child:
+    with run.create_child(fold.name, "fold") as child:
         child.log(numbers=scores | {"seconds": seconds} | report.numbers, curves=report.curves)
         child.log_files(report.files)
     said = f"{task.metric_.name} {fold.score:.6g}, " if scores else ""

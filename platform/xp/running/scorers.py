@@ -1,7 +1,7 @@
 """Fitted things that turn rows into scores. A run's submission and `xp predict` share them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -81,9 +81,9 @@ class Predictor:
     task: Task
     fold_scorer: Scorer
     scorer: Scorer
-    decision: Rule | None
-    example: pd.DataFrame
-    code: dict[str, bytes]  # the user's files, for imports that happen inside functions
+    decision: Rule | None = None
+    example: pd.DataFrame = field(default_factory=pd.DataFrame)
+    code: dict[str, bytes] = field(default_factory=dict)  # for imports inside the user's functions
 
     def predict(self, rows: pd.DataFrame) -> Array:
         kept = self.task.target_.keep(self.scorer, rows)

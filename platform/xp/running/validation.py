@@ -19,12 +19,12 @@ from xp.features import blocks
 from xp.features.kinds import LabelFree
 from xp.running.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted, seed_globals, seeded
 from xp.running.outcome import Outcome
-from xp.running.scorers import Ensemble, FittedFeatures, FoldModel
+from xp.running.scorers import Ensemble, FittedFeatures, FoldModel, Predictor
 from xp.running.workbench import Workbench
 from xp.tasks.target import Source
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Place:
     """Which fit of a run this is. Seeds count from the run's own."""
 
@@ -100,6 +100,8 @@ class Validation:
         """Call once every job has run."""
         repeats, seeds = range(len(self.bench.splits)), range(self.options.seeds)
         outcome = self._outcome(repeats, seeds)
+        folds = Ensemble(self.target, [self.fold_model(job) for job in self.jobs.values()])
+        outcome.load_predictor = partial(Predictor, self.bench.task, folds, folds)
         if len(repeats) > 1:
             outcome.repeats = [self._outcome([repeat], seeds) for repeat in repeats]
         if len(seeds) > 1:
@@ -120,14 +122,20 @@ class Validation:
         )
 
     def _out_of_fold(self, repeat: int, seeds: Sequence[int]) -> Array:
-        parts, rows = [], []
-        for fold in self.bench.splits[repeat].numbers:
-            jobs = [self.jobs[Place(repeat, fold, seed)] for seed in seeds]
-            sources = [self.source(job) for job in jobs]
-            rows.append(jobs[0].held_out)
-            ids = self.bench.data.rows.index[rows[-1]]
-            parts.append(self.target.mix(sources, _mean, ids) if sources[1:] else sources[0].kept)
-        return np.asarray(np.concatenate(parts)[np.argsort(np.concatenate(rows))])
+        split = self.bench.splits[repeat]
+        rows = np.concatenate([split.held_out(fold) for fold in split.numbers])
+        parts = [self.held_out(repeat, fold, seeds) for fold in split.numbers]
+        return np.asarray(np.concatenate(parts)[np.argsort(rows)])
+
+    def held_out(self, repeat: int, fold: int, seeds: Sequence[int]) -> Array:
+        """One fold's predictions, averaged over seeds."""
+        jobs = [self.jobs[Place(repeat, fold, seed)] for seed in seeds]
+        sources, ids = [self.source(job) for job in jobs], self.bench.data.rows.index
+        return (
+            self.target.mix(sources, _mean, ids[jobs[0].held_out])
+            if sources[1:]
+            else sources[0].kept
+        )
 
     def source(self, job: FoldJob) -> Source:
         predictions = self.steps[job.key].value.predictions

@@ -29,6 +29,10 @@ def process(pid: int | None = None) -> str:
     return "" if is_over else f"{running.pid} {running.create_time() - psutil.boot_time():.2f}"
 
 
+def owner_tags() -> dict[str, str]:
+    return {MACHINE: machine(), PROCESS: process()}
+
+
 def is_alive(recorded: str) -> bool:
     pid, started = recorded.split()
     try:

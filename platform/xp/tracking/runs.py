@@ -6,10 +6,10 @@ import tempfile
 import time
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
@@ -23,15 +23,40 @@ _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
 
 @dataclass(frozen=True)
 class ActiveRun:
+    """As a context, it ends FINISHED, FAILED with its traceback, or KILLED if interrupted."""
+
     client: MlflowClient
     experiment_id: str
     id: str
     name: str
 
+    @classmethod
+    def create(
+        cls, client: MlflowClient, experiment_id: str, name: str, tags: dict[str, str]
+    ) -> Self:
+        tags = tags | liveness.owner_tags() | {"mlflow.user": user()}
+        created = client.create_run(experiment_id, tags=tags, run_name=name)
+        return cls(client, experiment_id, created.info.run_id, name)
+
+    def create_child(self, name: str, kind: str) -> Self:
+        tags = {"mlflow.parentRunId": self.id, "xp.kind": kind}
+        return self.create(self.client, self.experiment_id, name, tags)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            self.end("FINISHED")
+        elif isinstance(error, Exception):
+            self.fail(error)
+        else:
+            self.abandon("KILLED")
+
     @property
     def file_name(self) -> str:
         """A name that is safe in a path and that no other run has."""
-        name = re.sub(r"[^\w-]", "_", self.name)[:100]
+        name = re.sub(r"[^\w-]", "_", self.name)[:60]
         return name if name.endswith(self.id[:6]) else f"{name}-{self.id[:6]}"
 
     def log(
@@ -65,33 +90,22 @@ class ActiveRun:
             yield Path(folder)
             self.client.log_artifacts(self.id, folder)
 
-    def start_child(self, name: str, kind: str) -> AbstractContextManager["ActiveRun"]:
-        tags = {"mlflow.parentRunId": self.id, "xp.kind": kind}
-        return started(self.client, self.experiment_id, name, tags)
+    def end(self, status: str) -> None:
+        self.client.set_terminated(self.id, status)
 
-
-@contextmanager
-def started(
-    client: MlflowClient, experiment_id: str, name: str, tags: dict[str, str]
-) -> Iterator[ActiveRun]:
-    """A run that ends FINISHED, FAILED with its traceback, or KILLED if it is interrupted."""
-    owner = {liveness.MACHINE: liveness.machine(), liveness.PROCESS: liveness.process()}
-    created = client.create_run(
-        experiment_id, tags=tags | owner | {"mlflow.user": user()}, run_name=name
-    )
-    run = ActiveRun(client, experiment_id, created.info.run_id, name)
-    try:
-        yield run
-    except BaseException as error:
-        is_failure = isinstance(error, Exception)
-        # The store may be what failed. The next command then marks the run.
+    def abandon(self, status: str) -> bool:
+        """End it if the store still answers. If not, the next command marks it."""
         with suppress(Exception):
-            client.set_terminated(run.id, "FAILED" if is_failure else "KILLED")
-            if is_failure:
-                run.log(tags={"xp.error": f"{type(error).__name__}: {error}"})
-                run.log_files({"traceback.txt": without_passwords(traceback.format_exc()).encode()})
-        raise
-    client.set_terminated(run.id)
+            self.end(status)
+            return True
+        return False
+
+    def fail(self, error: BaseException) -> None:
+        if self.abandon("FAILED"):
+            trace = without_passwords("".join(traceback.format_exception(error)))
+            with suppress(Exception):  # such as a full disk, which must not hide `error`
+                self.log(tags={"xp.error": f"{type(error).__name__}: {error}"})
+                self.log_files({"traceback.txt": trace.encode()})
 
 
 def user() -> str:
@@ -106,6 +120,5 @@ def _key(name: str) -> str:
 
 
 def _text(value: Any) -> str:
-    return without_passwords(value if isinstance(value, str) else " ".join(str(value).split()))[
-        :_LONGEST_VALUE
-    ]
+    text = value if isinstance(value, str) else " ".join(str(value).split())
+    return without_passwords(text)[:_LONGEST_VALUE]

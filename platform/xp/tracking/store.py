@@ -17,7 +17,7 @@ from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
 from xp.errors import InputError, XpError, listed, unknown, without_passwords
-from xp.tracking import embedded, liveness, runs
+from xp.tracking import embedded, liveness
 from xp.tracking.runs import ActiveRun
 
 _SQLITE = "sqlite:///"
@@ -68,14 +68,21 @@ class Store:
         self.experiment_id = self._experiment(os.environ.get("MLFLOW_EXPERIMENT_NAME") or "xp")
         self._mark_dead_runs()
 
-    @contextmanager
-    def start_run(self, experiment: str, kind: str, name: str | None = None) -> Iterator[ActiveRun]:
+    def start_run(self, experiment: str, kind: str, name: str | None = None) -> ActiveRun:
         tags = {"xp.experiment": experiment, "xp.kind": kind}
-        with runs.started(self.client, self.experiment_id, name or experiment, tags) as run:
-            named = replace(run, name=name or f"{experiment}-{run.id[:6]}")
-            # MLflow cannot search ids by prefix, but it can search tags.
-            named.log(tags={"xp.id": run.id, "mlflow.runName": named.name})
-            yield named
+        run = ActiveRun.create(self.client, self.experiment_id, name or experiment, tags)
+        stem = f"{experiment}-study" if kind == "study" else experiment
+        run = replace(run, name=name or f"{stem}-{run.id[:6]}")
+        # MLflow cannot search ids by prefix, but it can search tags.
+        run.log(tags={"xp.id": run.id, "mlflow.runName": run.name})
+        return run
+
+    def resume(self, run: StoredRun) -> ActiveRun:
+        """Take over a run that has ended, as this process's own."""
+        active = self.reopen(run)
+        active.log(tags=liveness.owner_tags())
+        self.client.update_run(run.id, status="RUNNING")
+        return active
 
     def reopen(self, run: StoredRun) -> ActiveRun:
         return ActiveRun(self.client, self.experiment_id, run.id, run.name)

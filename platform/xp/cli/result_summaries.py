@@ -1,0 +1,114 @@
+"""Leaderboards, comparisons and the registry as people read them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from xp.cli.summaries import line, number, table, with_error
+
+if TYPE_CHECKING:
+    from xp.commands.compare import Comparison
+    from xp.commands.registry import Models, ModelVersion, Promotion
+    from xp.commands.runs import Leaderboard, RankedRun, Recorded
+    from xp.tracking.ui import Ui
+
+_MOST_PARAMETERS, _LONGEST_VALUE = 6, 24
+
+
+def runs(leaderboard: Leaderboard) -> None:
+    if not leaderboard.boards:
+        line("No finished runs.")
+    for board in leaderboard.boards:
+        line(f"{board.metric} on {board.data} ({board.fingerprint[:8]})")
+        headers = ["run", "score", "if not selected", "leaderboard", "test", "seconds", "registry"]
+        table([*headers, "parameters"], map(_ranked, board.runs))
+        line("More with --limit.\n" if board.has_more else "")
+    if leaderboard.has_more:
+        line("More with --boards.")
+
+
+def _ranked(run: RankedRun) -> list[object]:
+    return [
+        run.name,
+        with_error(run.score, run.standard_error),
+        run.corrected_score,
+        run.leaderboard_score,
+        run.test_score,
+        f"{run.seconds:.1f}",
+        " ".join(run.aliases),
+        _parameters(run.parameters),
+    ]
+
+
+def _parameters(values: dict[str, str | None]) -> str:
+    pairs = [
+        f"{key}={value[:_LONGEST_VALUE]}"
+        for key, value in values.items()
+        if value is not None and key != "model"
+    ]
+    return " ".join(pairs[:_MOST_PARAMETERS] + ["..."] * (len(pairs) > _MOST_PARAMETERS))
+
+
+def comparison(result: Comparison) -> None:
+    baseline, *others = result.runs
+    rows = [[baseline.name, baseline.score, "", "", "", "baseline"]]
+    for run, each in zip(others, result.differences, strict=True):
+        interval = " to ".join(f"{bound:+.3g}" for bound in each.interval)
+        rows.append(
+            [
+                run.name,
+                run.score,
+                f"{each.difference:+.3g}",
+                interval,
+                each.correlation,
+                each.verdict,
+            ]
+        )
+    table(["run", result.metric, "difference", "95% interval", "correlation", "verdict"], rows)
+    for scope in dict.fromkeys(each.scope for each in result.differences):
+        line(scope)
+    for run in result.runs:
+        if run.selected:
+            line(f"{run.name} was selected on these rows as {run.selected}, which flatters it.")
+    if baseline.parameters:
+        line()
+        values = (
+            [key, *(run.parameters[key] for run in result.runs)] for key in baseline.parameters
+        )
+        table(
+            ["parameter", *(run.name for run in result.runs)],
+            (row for row in values if row[0] != "model"),
+        )
+    line(f"\nIn MLflow, with `xp ui` running: {result.link}")
+
+
+def recorded(result: Recorded) -> None:
+    scores = f"{number(result.leaderboard_score)} on the leaderboard, {number(result.score)} here"
+    line(f"{result.name}: {scores}")
+
+
+def registered(version: ModelVersion) -> None:
+    line(f"Registered {version.run} as {version.model}/{version.version}")
+
+
+def promotion(result: Promotion) -> None:
+    now = "unset" if result.version is None else f"version {result.version}"
+    line(f"{result.model}@{result.alias} is {now}. {result.evidence}")
+
+
+def models(result: Models) -> None:
+    if not result.versions:
+        line("No registered models.")
+    rows = (
+        [f"{each.model}/{each.version}", ", ".join(each.aliases), each.run, each.metric, each.score]
+        for each in result.versions
+    )
+    table(["version", "aliases", "run", "metric", "score"], rows)
+    for move in result.history:
+        action = f"{'forced ' if move.get('forced') else ''}{move['action']} by {move['by']}"
+        moved = f"{move['model']}@{move['alias']} -> {move['to']}"
+        line(f"{move['at']} {moved}: {action}. {move['evidence']}")
+
+
+def ui(served: Ui) -> None:
+    line(f"{served.url}{'  (Ctrl-C stops it)' if served.pid else ''}")

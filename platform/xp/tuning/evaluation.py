@@ -1,0 +1,73 @@
+"""Cross-validates one trial through the runner, one fold at a time."""
+
+import threading
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from xp.blending.blend import blend
+from xp.caching.cache import Step
+from xp.experiments.recipe import Recipe
+from xp.running.outcome import Outcome
+from xp.running.validation import Validation
+from xp.running.workbench import Workbench
+from xp.tuning.pruning import PaceCheck, Pruned, outlook
+from xp.tuning.trial import Trial
+
+
+class Evaluator:
+    def __init__(self, bench: Workbench) -> None:
+        self.bench, self.metric = bench, bench.task.metric_
+        truth = bench.data.truth.take(bench.scored)
+        self.by_id = truth.ids.argsort()  # the order in which trials keep their predictions
+        self.truth = truth.take(self.by_id)
+        self.slot_of_row = np.zeros(len(bench.y), dtype=np.int64)
+        self.slot_of_row[bench.scored[self.by_id]] = np.arange(len(truth))
+        self._planning = threading.Lock()  # so that trials side by side fit shared features once
+
+    def evaluate(self, trial: Trial, recipe: Recipe, leaders: list[Trial]) -> list[Step[Any]]:
+        """Fill in the trial. Gives its fitted folds, which only a winner needs to keep."""
+        steps: list[Step[Any]] = []
+        trial.predictions = np.full((len(self.truth), len(self.bench.task.target_.columns)), np.nan)
+        try:
+            outcome = self._outcome(recipe, trial, leaders, steps)
+        except Pruned:
+            trial.state = "pruned"
+            return []
+        trial.state, trial.score = "complete", outcome.score
+        trial.predictions = outcome.decided[self.by_id]
+        return [step for step in steps if step.report.computed]
+
+    def _outcome(
+        self, recipe: Recipe, trial: Trial, leaders: list[Trial], steps: list[Step[Any]]
+    ) -> Outcome:
+        if recipe.members:  # a member's folds say little about the blend, so none is pruned
+            members = [self._outcome(each, trial, [], steps) for each in recipe.active_members]
+            return blend(members, recipe.blender)
+        with self._planning:
+            validation = Validation(recipe, self.bench)
+        last = max(validation.jobs)
+        for place, job in validation.jobs.items():
+            pace = PaceCheck([each.curves[job.name] for each in leaders if job.name in each.curves])
+            (finished,) = validation.run([replace(job, on_epoch=pace)], store=False)
+            steps.append(finished.step)
+            curves = finished.step.report.curves
+            if losses := curves.get("inner_loss") or curves.get("train_loss"):
+                trial.curves[job.name] = list(losses.values())
+            is_whole_fold = place.repeat == 0 and place.seed == last.seed
+            if leaders and is_whole_fold and place.fold != last.fold:
+                self._judge(trial, validation, place.fold, leaders)
+        return validation.outcome()
+
+    def _judge(self, trial: Trial, validation: Validation, fold: int, leaders: list[Trial]) -> None:
+        assert trial.predictions is not None
+        rows = self.slot_of_row[self.bench.splits[0].held_out(fold)]
+        predictions = validation.held_out(0, fold, range(self.bench.options.seeds))
+        decision = self.bench.task.target_.decision(self.truth.take(rows), predictions, self.metric)
+        trial.predictions[rows] = decision(predictions) if decision else predictions
+        if self.bench.options.repeats == 1:  # the leaders' mean of several repeats is no fair rival
+            expected, is_promising = outlook(self.metric, self.truth, trial.predictions, leaders)
+            if not is_promising:
+                trial.score = expected
+                raise Pruned

@@ -1,0 +1,58 @@
+"""Ends trials that can no longer be expected to win, judged against the best ones so far."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xp import bootstrap
+from xp.arrays import Array
+from xp.data import Truth
+from xp.metrics import Metric
+from xp.tuning.trial import Trial
+
+LEADERS = 3
+
+_BENEFIT_OF_THE_DOUBT = 0.5  # standard deviations
+_RESAMPLES = 40
+_FIRST_EPOCH_JUDGED, _TIMES_AS_SLOW = 3, 3
+
+
+class Pruned(Exception):
+    pass
+
+
+def outlook(
+    metric: Metric, truth: Truth, predictions: Array, leaders: list[Trial]
+) -> tuple[float, bool]:
+    """The full score to expect from the folds so far, and whether it is worth going on.
+
+    A fold's own difficulty cancels out when it is paired with the leaders' same rows, so the
+    first fold already tells much. `leaders` starts with the best.
+    """
+    seen = np.flatnonzero(~np.isnan(predictions[:, 0]))
+    rivals = [leader.predictions[seen] for leader in leaders if leader.predictions is not None]
+    candidates, part = [predictions[seen], *rivals], truth.take(seen)
+    own, *theirs = (metric(part, each) for each in candidates)
+    expected = own + float(np.mean([leader.score or 0 for leader in leaders]) - np.mean(theirs))
+    scores = bootstrap.resampled_scores(metric, part, candidates, _RESAMPLES)
+    doubt = np.std(scores[:, 0] - scores[:, 1:].mean(axis=1)) * math.sqrt(
+        1 - len(seen) / len(truth)
+    )
+    behind = metric.sign * ((leaders[0].score or 0) - expected)
+    return expected, not behind > _BENEFIT_OF_THE_DOUBT * doubt
+
+
+@dataclass
+class PaceCheck:
+    """Prunes a network whose loss is above where every leader's was in a third of the time."""
+
+    curves: list[list[float]]
+    lowest: float = field(default=math.inf)
+
+    def __call__(self, epoch: int, loss: float) -> None:
+        self.lowest = loss if epoch == 1 else min(self.lowest, loss)
+        if len(self.curves) >= LEADERS and epoch >= _FIRST_EPOCH_JUDGED:
+            earlier = epoch // _TIMES_AS_SLOW
+            if all(self.lowest > min(curve[:earlier]) for curve in self.curves):
+                raise Pruned

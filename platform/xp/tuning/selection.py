@@ -1,0 +1,60 @@
+"""How much of a tuned score is real, given that it is the best of many."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xp import bootstrap
+from xp.data import Truth
+from xp.metrics import Metric
+from xp.tuning.trial import Trial
+
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A gain is signed so that more is better. It is None if the first trial failed."""
+
+    corrected_score: float
+    default_score: float | None = None
+    gain: float | None = None
+    gain_interval: tuple[float, float] | None = None
+    corrected_gain: float | None = None
+
+
+def assess(trials: list[Trial], winner: Trial, truth: Truth, metric: Metric) -> Selection:
+    """Repeat the choice on resampled rows, and score each pick on the rows that were not drawn.
+
+    This is bootstrap bias correction (Tsamardinos et al., 2018). Pruned trials were rivals too:
+    they take part with the first complete trial's predictions in the folds they never ran.
+    """
+    first = next(trial for trial in trials if trial.state == "complete")
+    assert first.predictions is not None and first.score is not None and winner.score is not None
+    rivals = [
+        trial for trial in trials if trial.predictions is not None and trial.state != "running"
+    ]
+    scorers = [
+        metric.resampled(
+            truth, np.where(np.isnan(trial.predictions), first.predictions, trial.predictions)
+        )
+        for trial in rivals
+        if trial.predictions is not None
+    ]
+    first_at, winner_at = (
+        [each.number for each in rivals].index(t.number) for t in (first, winner)
+    )
+    gains, unseen_gains = [], []
+    for counts in bootstrap.draws(truth, _RESAMPLES):
+        scores = metric.sign * np.array([score(counts) for score in scorers])
+        gains.append(scores[winner_at] - scores[first_at])
+        if (left_out := (counts == 0).astype(np.int64)).any():
+            picked = scorers[int(np.argmax(scores))]
+            unseen_gains.append(metric.sign * (picked(left_out) - scorers[first_at](left_out)))
+    gain = metric.sign * (winner.score - first.score)
+    corrected_gain = min(gain, float(np.nanmean(unseen_gains)))
+    corrected_score = first.score + metric.sign * corrected_gain
+    if first.point is not None:
+        return Selection(corrected_score)
+    low, high = np.nanquantile(gains, [0.025, 0.975]).tolist()
+    return Selection(corrected_score, first.score, gain, (low, high), corrected_gain)
