@@ -16,7 +16,7 @@ from xp.arrays import Array
 from xp.errors import InputError, import_extra
 from xp.reading.tables import open_text
 
-_BUCKETS_PER_WORD = 8
+_BUCKETS_PER_WORD = 4
 _MOST_BUCKETS = 2_000_000  # fastText's own default
 _COUNTS_LINE = re.compile(r"(\d+) (\d+)")
 _BINARY_HEADER = struct.Struct("<2i12id2i")  # signature, version, settings, entries, words

@@ -1,0 +1,157 @@
+"""Ranking: rows come in groups, labels are grades, and only the order inside a group counts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from xp.arrays import Array
+from xp.data import Data, Truth, positions
+from xp.errors import InputError, listed
+from xp.metrics import METRICS, GroupMetric, Metric
+from xp.models.rankers import as_ranker
+from xp.reading import cells
+from xp.reading.tables import find_column
+from xp.tasks.table import Table
+from xp.tasks.target import Scorer, Target
+
+_GROUP = "xp group"  # a column of the layout that is never written
+
+
+def _ndcg_by_group(
+    gains: Array, predictions: Array, groups: Array, cutoff: int | None, scale: float
+) -> Array:
+    order = np.lexsort((-predictions[:, 0], groups))
+    group, scores = groups[order], predictions[order, 0]
+    ranks = np.arange(len(order)) - np.searchsorted(group, group)
+    discounts = (ranks < (cutoff or len(order))) / np.log2(ranks + 2)
+    tie = np.cumsum((ranks == 0) | (scores != np.roll(scores, 1))) - 1
+    shared = (np.bincount(tie, gains[order]) / np.bincount(tie))[tie]
+    earned = np.bincount(group, shared * discounts)
+    best = np.bincount(group, gains[np.lexsort((-gains, groups))] * discounts)
+    return np.asarray(scale * np.divide(earned, best, out=np.ones_like(best), where=best > 0))
+
+
+def ndcg(cutoff: int | None = None, scale: float = 1.0) -> Metric:
+    """Mean NDCG over groups, with the labels as gains and a discount of 1 / log2(rank + 1).
+
+    Tied rows share their mean gain. A group with no gain cannot be ordered badly: it scores 1.
+    """
+    name = "ndcg" if cutoff is None else f"ndcg_at_{cutoff}"
+    return GroupMetric(name, True, "values", partial(_ndcg_by_group, cutoff=cutoff, scale=scale))
+
+
+METRICS["ndcg"] = ndcg()
+
+
+class Grades(Target):
+    """Labels are gains, and a prediction is one score: the higher, the earlier.
+
+    Rows that share a value in the column `group` are always predicted in one batch, so that a
+    feature set may compare them.
+    """
+
+    def __init__(self, group: str | None = None) -> None:
+        super().__init__(["score"])
+        self.group = group
+
+    @staticmethod
+    def gains(column: pd.Series, grades: Sequence[str], source: object) -> Array:
+        """Each label's position in `grades`, whatever its letter case."""
+        gain_of = {name.casefold(): gain for gain, name in enumerate(grades)}
+        gains = column.str.strip().str.casefold().map(gain_of)
+        cells.refuse_first(gains.isna(), column, source, f"is not one of {listed(grades, 10)}")
+        return np.asarray(gains, dtype=np.float64)
+
+    def for_fitting(self, labels: Array) -> Array:
+        return labels.astype(np.float64)
+
+    def adapt(self, model: Any) -> Any:
+        return as_ranker(model)
+
+    def keep(self, scorer: Scorer, rows: pd.DataFrame) -> Array:
+        if self.group is None or len(rows) <= self.batch_size:
+            return super().keep(scorer, rows)
+        groups = pd.factorize(rows[self.group], use_na_sentinel=False)[0]
+        sizes = np.bincount(groups)
+        batch_of_row = ((np.cumsum(sizes) - sizes) // self.batch_size)[groups]
+        scores = np.empty((len(rows), 1))
+        for batch in np.unique(batch_of_row):
+            scores[batch_of_row == batch] = scorer(rows[batch_of_row == batch])
+        return scores
+
+
+class Ranking(Table):
+    """Orders the rows of each `group` of a table. The submission gives each row a score.
+
+    Labels are gains of at least 0, or the names in `grades`, from the worst (gain 0) upwards.
+    `cutoff` scores only so many first places.
+    """
+
+    grades: list[str] | None = None
+    cutoff: Annotated[int, Field(ge=1)] | None = None
+    metric = "ndcg"
+
+    def read(self, folder: Path) -> Data:
+        if self.group is None:
+            raise InputError("Ranking needs to know which rows compete: --set group=COLUMN.")
+        data = super().read(folder)
+        self.target_ = Grades(data.resources["group_column"])
+        return data
+
+    def choose_metric(self) -> Metric:
+        if self.metric_.needs != "values":
+            raise InputError(f"A ranking gives scores, which {self.metric} cannot judge.")
+        return ndcg(self.cutoff) if self.metric == "ndcg" else self.metric_
+
+    def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+        layout, pieces = super().stream_test(folder)
+        names = pd.concat(
+            piece[find_column(str(self.group), list(piece), folder)] for piece in pieces
+        )
+        groups = pd.Series(cells.to_groups(names.astype(str).fillna("")), index=names.index)
+        return layout.assign(**{_GROUP: groups}), _whole(super().stream_test(folder)[1], groups)
+
+    def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
+        truth = super().read_answers(path, layout.drop(columns=_GROUP))
+        found = positions(truth.ids, layout.index, "No test row has these ids")
+        return replace(truth, groups=layout[_GROUP].to_numpy()[found])
+
+    def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
+        super().write_submission(layout.drop(columns=_GROUP), predictions, path)
+
+    def write_sample(self, folder: Path) -> None:
+        rng = np.random.default_rng(0)
+        table = pd.DataFrame(rng.normal(size=(800, 3)).round(3), columns=["match", "age", "noise"])
+        table.insert(0, self.group or "group", np.arange(len(table)) // 8)
+        merit = table["match"] - table["age"] / 2 + rng.normal(size=len(table)) / 2
+        grades = self.grades or ["0", "1", "2"]
+        table[self.target or "target"] = pd.qcut(merit, len(grades), labels=grades)
+        table = table.rename_axis(self.id or "id")
+        table.iloc[160:].to_csv(folder / "train.csv")
+        table.iloc[:160, :-1].to_csv(folder / "test.csv")
+        table.iloc[:160, -1].to_csv(folder / "answers.csv")
+
+    def _labels(self, column: pd.Series, source: Path) -> Array:
+        if self.grades:
+            return Grades.gains(column, self.grades, source)
+        gains = cells.to_numbers(column, source, required=True)
+        cells.refuse_first(pd.Series(gains < 0), column, source, "is negative, and a gain is not")
+        return gains
+
+
+def _whole(pieces: Iterator[pd.DataFrame], groups: pd.Series) -> Iterator[pd.DataFrame]:
+    """The same rows, with each group held back until its last row has come."""
+    sizes, waiting = np.bincount(groups), []
+    for piece in pieces:
+        rows = pd.concat([*waiting, piece])
+        codes = groups.loc[rows.index].to_numpy()
+        is_whole = np.bincount(codes)[codes] == sizes[codes]
+        waiting = [rows[~is_whole]]
+        if is_whole.any():
+            yield rows[is_whole]
