@@ -7,7 +7,9 @@ class TabularLightGBM(xp.Experiment):
 
     task = xp.Table()
     features = [xp.Columns()]
-    model = xp.LightGBM(num_leaves=16, colsample_bytree=0.5, min_child_samples=10)
+    model = xp.LightGBM(
+        num_leaves=16, colsample_bytree=0.5, min_child_samples=10, min_child_weight=0.02
+    )
     space = {
         "model.learning_rate": xp.FloatRange(0.02, 0.2, log=True),
         "model.num_leaves": xp.IntRange(4, 128, log=True),
