@@ -75,6 +75,7 @@ from .reading.tables import find_file as find_file
 from .reading.tables import open_text as open_text
 from .reading.tables import read_table as read_table
 from .reading.tables import require_file as require_file
+from .reading.tables import stream_table as stream_table
 from .tasks.classes import Classes as Classes
 from .tasks.ranking import Grades as Grades
 from .tasks.ranking import Ranking as Ranking

@@ -90,7 +90,8 @@ class Recipe:
 
     def check(self) -> None:
         """Refuse what cannot work, before any data is read."""
-        if isinstance(metric := getattr(self.task, "metric", None), str):
+        metric = getattr(self.task, "metric", None)
+        if isinstance(metric, str) and metric not in self.task.own_metrics:
             if metric not in METRICS:
                 load_metric(metric)
             find_metric(metric)

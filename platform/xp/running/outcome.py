@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class Outcome:
     repeats: list["Outcome"] = field(default_factory=list)  # where folds were repeated
     test: TestPredictions | None = None
     load_predictor: Callable[[], Predictor] | None = None
+    export: Callable[[Path], None] | None = None  # see `Target.export`
     report: Report = field(default_factory=Report)
     extra: dict[str, Any] = field(default_factory=dict)
 

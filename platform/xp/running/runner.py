@@ -58,7 +58,6 @@ def execute(
         else:
             outcome = train(recipe, bench, lambda fold: _log_fold(run, fold, bench.task))
         outcome.report.absorb(bench.report)
-        outcome.extra |= bench.task.extra_results(outcome.predictor.scorer, bench.data)
         return publish(outcome, run, out, started, is_sample=bench.is_sample), outcome
 
 
@@ -87,7 +86,11 @@ def publish(
     if math.isnan(outcome.score):
         raise InputError(f"The scored rows do not define {task.metric_.name}: too few classes.")
     outcome.name, submission = run.name, None
+    if outcome.test:
+        outcome.extra |= task.extra_results(outcome.test.layout, outcome.submitted())
     with run.artifacts() as folder:
+        if outcome.export:
+            outcome.export(folder)
         storage.write_predictions(outcome, folder / storage.PREDICTIONS)
         if outcome.load_predictor:
             storage.write_model(outcome, folder / storage.MODEL)

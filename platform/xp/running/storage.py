@@ -101,7 +101,7 @@ def reproduces(folder: Path) -> bool:
     """Whether a stored model still predicts what its run did, up to another machine's rounding."""
     predictor, expected = read_model(folder), np.load(folder / "expected.npy")
     now = predictor.predict_raw(predictor.example)
-    return now.shape == expected.shape and np.allclose(now, expected, 1e-3, 1e-4, equal_nan=True)
+    return now.shape == expected.shape and predictor.task.target_.agree(now, expected)
 
 
 @cache

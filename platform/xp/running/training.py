@@ -55,6 +55,7 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
     outcome.load_predictor = partial(
         Predictor, bench.task, as_scored, scorer, outcome.decision, raw, code
     )
+    outcome.export = partial(target.export, scorer.folds[0].model)
     _plot_importances(as_scored, outcome.report)
     return outcome
 

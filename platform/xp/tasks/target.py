@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -74,6 +75,13 @@ class Target:
 
     def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
         return {}
+
+    def export(self, model: Any, folder: Path) -> None:
+        """Write what else a fitted model has to give, such as embeddings, among a run's files."""
+
+    def agree(self, now: Array, before: Array) -> bool:
+        """Whether two predictions of the same rows differ only by another machine's rounding."""
+        return np.allclose(now, before, 1e-3, 1e-4, equal_nan=True)
 
 
 class Values(Target):

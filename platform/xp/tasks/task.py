@@ -1,9 +1,9 @@
 """The base of every task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from xp.data import Data, Truth, Unlabelled
 from xp.errors import InputError
 from xp.metrics import Metric, find_metric
 from xp.reading.tables import read_table
-from xp.tasks.target import Scorer, Target
+from xp.tasks.target import Target
 
 
 class Task(Component):
@@ -27,6 +27,8 @@ class Task(Component):
     metric: str | None = None
     target_: Target = learnt()
     metric_: Metric = learnt()
+
+    own_metrics: ClassVar[Mapping[str, Metric]] = {}  # those that make sense for no other task
 
     def read(self, folder: Path) -> Data:
         raise NotImplementedError
@@ -59,14 +61,14 @@ class Task(Component):
         """Called after `read`."""
         if self.metric is None:
             raise InputError(f"{type(self).__name__} names no metric: --set metric=NAME.")
-        return find_metric(self.metric)
+        return self.own_metrics.get(self.metric) or find_metric(self.metric)
 
     def content(self, rows: pd.DataFrame) -> Any:
         """What identifies the rows in fingerprints and cache keys. Leave out paths."""
         return rows
 
-    def extra_results(self, scorer: Scorer, data: Data) -> dict[str, Any]:
-        """More to report about a finished run, such as figures on a benchmark's test split."""
+    def extra_results(self, layout: pd.DataFrame, predictions: Array) -> dict[str, Any]:
+        """More to report about the test predictions, such as a benchmark's figures."""
         return {}
 
     def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
