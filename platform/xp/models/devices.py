@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 
 from xp.arrays import Array
 from xp.context import current
@@ -20,7 +21,24 @@ def choose(name: str, *, for_training: bool = True) -> torch.device:
         if for_training:
             raise InputError(f"The device {name!r} was asked for, but torch finds no GPU.")
         name = "cpu"
+    if has_cuda and name in ("auto", "cuda") and team()[1] > 1:
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', '0')) % torch.cuda.device_count()}"
     return torch.device(("cuda" if has_cuda else "cpu") if name == "auto" else name)
+
+
+def team() -> tuple[int, int]:
+    """This process's number among those that train together, and how many they are."""
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+def from_first_process(value: Any) -> Any:
+    """What the first process of the team holds. All of them must call it."""
+    holder = [value]
+    if team()[1] > 1:
+        distributed.broadcast_object_list(holder)
+    return holder[0]
 
 
 def send(arrays: Iterable[Array], device: torch.device) -> tuple[Tensor, ...]:

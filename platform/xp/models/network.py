@@ -49,6 +49,7 @@ class Network(Model):
     module_: nn.Module = learnt()
 
     mixed_precision: ClassVar[bool] = False  # bfloat16 while training on a GPU
+    distributed: ClassVar[bool] = False  # its trainer shares the work between torchrun's processes
 
     def build(self, X: Blocks, y: Array) -> nn.Module:
         """A new module for this data. torch is seeded already."""

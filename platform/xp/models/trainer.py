@@ -105,7 +105,8 @@ class Trainer:
     def train(self) -> None:
         context, network = current(), self.network
         checkpoint, saved_at = context.checkpoint(), time.monotonic()
-        history = self._restore(checkpoint.load() if checkpoint else None)
+        state = checkpoint.load() if checkpoint else None
+        history = self._restore(devices.from_first_process(state) if network.distributed else state)
         for epoch in range(len(history.train), network.epochs):
             if history.epochs_since_best >= (network.patience or math.inf):
                 break

@@ -45,7 +45,8 @@ class Validation:
         self.recipe, self.bench, self.report = recipe, bench, Report()
         self.target, self.options = bench.task.target_, bench.options
         # Every digest is taken before anything is fitted, as fitting may fill the code's globals.
-        self.model_key = digest(bench.task_key, recipe.model, self.target)
+        processes = bench.workers.processes_for(recipe.model)
+        self.model_key = digest(bench.task_key, recipe.model, self.target, processes)
         keys = {name: digest(each) for name, each in recipe.active_features.items()}
         self.fitted_once: dict[str, FittedFeatures] = {}
         self.features = {name: self._plan(name, key) for name, key in keys.items()}

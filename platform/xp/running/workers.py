@@ -42,6 +42,10 @@ class Workers:
         """A function that gives `value` wherever a job runs, and is itself cheap to send."""
         return lambda: value
 
+    def processes_for(self, model: Any) -> int:
+        """How many processes train one copy of the model together."""
+        return 1
+
     def run(self, jobs: Sequence["FoldJob"], cache: Cache) -> Iterator["Step[FoldFit]"]:
         """The finished jobs, in any order."""
         for job in jobs:
@@ -95,6 +99,15 @@ class Processes(RemoteWorkers):
     def submit(self, job: bytes, cache: Cache) -> "Future[bytes]":
         future: Future[bytes] = self.pool.submit(run_sent, job, cache.folder, self.threads)
         return future
+
+
+def open_team() -> Workers | None:
+    """The processes of torchrun, if it started this one. Only the first returns from `with`."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["WORLD_SIZE"] == "1":
+        return None
+    from xp.running.torchrun import Team
+
+    return Team()
 
 
 def open_workers(jobs: int, cluster: str | None, modules: frozenset[str]) -> Workers:

@@ -1,0 +1,65 @@
+"""Under torchrun, the first process runs the command and the others only help it to train."""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from joblib import cpu_count
+from torch import distributed
+
+from xp import portable
+from xp.caching.cache import Cache, Step
+from xp.context import using
+from xp.models.devices import from_first_process
+from xp.running.fold_job import FoldFit, FoldJob
+from xp.running.workers import Workers
+
+# Helpers wait while the first process reads, scores or fits a model that is not distributed.
+_LONGEST_WAIT = timedelta(days=7)
+
+
+class Team(Workers):
+    """Sends each job of a `distributed` model, with its data, to every process.
+
+    The others need no data folder, and neither log nor write anything.
+    """
+
+    def __enter__(self) -> Self:
+        distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
+        self.threads = max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+        self.is_mid_job = False
+        if distributed.get_rank():
+            self._help()
+            distributed.destroy_process_group()
+            raise SystemExit(0)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self.is_mid_job:  # otherwise the closed connection ends the others
+            from_first_process(None)
+        distributed.destroy_process_group()
+
+    def processes_for(self, model: Any) -> int:
+        return distributed.get_world_size() if getattr(model, "distributed", False) else 1
+
+    def run(self, jobs: Sequence[FoldJob], cache: Cache) -> Iterator[Step[FoldFit]]:
+        for job in jobs:
+            if self.processes_for(job.model) == 1:
+                yield from super().run([job], cache)
+                continue
+            self.is_mid_job = True
+            from_first_process(portable.dumps(replace(job, held_out=job.held_out[:0])))
+            with using(threads=self.threads):
+                (step,) = super().run([job], cache)
+            self.is_mid_job = False
+            yield step
+
+    def _help(self) -> None:
+        while job := from_first_process(None):
+            with tempfile.TemporaryDirectory(prefix="xp-") as folder, using(threads=self.threads):
+                pickle.loads(job).run(Cache(Path(folder)))
