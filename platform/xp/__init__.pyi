@@ -10,6 +10,7 @@ from .blending.blenders import Mean as Mean
 from .blending.blenders import OptimisedWeights as OptimisedWeights
 from .blending.blenders import RankAverage as RankAverage
 from .blending.blenders import Stacking as Stacking
+from .caching.remembering import remember as remember
 from .commands.blend import blend as blend
 from .commands.blend import import_run as import_run
 from .commands.check import check as check
