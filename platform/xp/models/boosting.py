@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _NOT_FOR_LIGHTGBM = ("n_estimators", "early_stopping_rounds", "holdout", "extra")
 _CURVE_POINTS = 100
+_SMALLEST_LOG_LOSS_GAIN = 1e-4  # on labels without noise, the loss creeps towards 0 for ever
 _BINNED_CELLS_KEPT = 500_000_000
 
 
@@ -174,7 +175,9 @@ class LightGBM(Model):
         history: dict[str, dict[str, list[float]]] = {}
         callbacks: list[Any] = [lightgbm.record_evaluation(history)]
         if name == "inner":
-            callbacks.append(lightgbm.early_stopping(self.early_stopping_rounds or 0, True, False))
+            gain = _SMALLEST_LOG_LOSS_GAIN if hasattr(self, "classes_") else 0.0
+            patience = self.early_stopping_rounds or 0
+            callbacks.append(lightgbm.early_stopping(patience, True, False, min_delta=gain))
         booster = lightgbm.train(settings, training, rounds, watched, callbacks=callbacks)
         for by_metric in history.values():
             for metric, values in by_metric.items():
