@@ -73,6 +73,7 @@ from .reading.cells import to_moments as to_moments
 from .reading.cells import to_numbers as to_numbers
 from .reading.tables import find_column as find_column
 from .reading.tables import find_file as find_file
+from .reading.tables import match_name as match_name
 from .reading.tables import open_text as open_text
 from .reading.tables import read_table as read_table
 from .reading.tables import require_file as require_file

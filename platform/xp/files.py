@@ -48,11 +48,6 @@ def write_all(folder: Path, files: Mapping[str, bytes]) -> None:
         (folder / name).write_bytes(content)
 
 
-def read_all(folder: Path, pattern: str = "*") -> dict[str, bytes]:
-    paths = (path for path in sorted(folder.rglob(pattern)) if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
 def check_destination(out: str | os.PathLike[str] | None, data: Any = None) -> Path | None:
     """Refuse, before any work, a file that cannot be written or that is one of the inputs."""
     if out is None:

@@ -34,10 +34,10 @@ def is_editable(module_name: str | None) -> bool:
     return module_name == "__main__" or module is None or file_of(module) is not None
 
 
-def imports_in(path: Path, package: str) -> set[str]:
+def imports_in(text: bytes, package: str) -> set[str]:
     """Every module that a file may import, inside functions too."""
     names: set[str] = set()
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
@@ -59,7 +59,7 @@ def editable_files(modules: Iterable[str]) -> dict[str, Path]:
             found[name] = path
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             try:
-                waiting += imports_in(path, package)
+                waiting += imports_in(path.read_bytes(), package)
             except (SyntaxError, ImportError):  # reported when it is really imported
                 continue
     return dict(sorted(found.items()))
@@ -70,7 +70,10 @@ def locate(name: str) -> Path | None:
     if path := getattr(sys.modules.get(name), "__dict__", {}).get("__file__"):
         return Path(path) if str(path).endswith(".py") and Path(path).is_file() else None
     top, *inner = name.split(".")
-    spec = None if top == "__main__" else importlib.util.find_spec(top)
+    try:
+        spec = importlib.util.find_spec(top)
+    except ValueError:  # a loaded module that no file is behind, such as a notebook
+        return None
     if spec and not inner and spec.origin and spec.origin.endswith(".py"):
         return Path(spec.origin)
     for folder in (spec and inner and spec.submodule_search_locations) or []:

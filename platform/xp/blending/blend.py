@@ -103,7 +103,7 @@ def _predictor(outcome: Outcome, members: list[Outcome], blender: Blender) -> Pr
         scorer=Blended([each.scorer if each else None for each in used], blender.combine),
         decision=outcome.decision,
         example=present[0].example,
-        code={path: text for each in present for path, text in each.code.items()},
+        imports=frozenset(name for each in present for name in each.imports),
     )
 
 

@@ -83,7 +83,7 @@ class Predictor:
     scorer: Scorer
     decision: Rule | None = None
     example: pd.DataFrame = field(default_factory=pd.DataFrame)
-    code: dict[str, bytes] = field(default_factory=dict)  # for imports inside the user's functions
+    imports: frozenset[str] = frozenset()  # what the user's code imports
 
     def predict(self, rows: pd.DataFrame) -> Array:
         kept = self.task.target_.keep(self.scorer, rows)

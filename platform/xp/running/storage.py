@@ -2,11 +2,7 @@
 
 import json
 import platform
-import sys
-import tempfile
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +13,6 @@ from xp import portable
 from xp.arrays import Array, as_columns
 from xp.data import Truth
 from xp.errors import XpError
-from xp.files import read_all, write_all
 from xp.running.outcome import Outcome, TestPredictions
 from xp.running.scorers import Predictor
 
@@ -77,8 +72,7 @@ def read_outcome(name: str, folder: Path, load_predictor: Callable[[], Predictor
 
 def write_model(outcome: Outcome, folder: Path) -> None:
     predictor = outcome.predictor
-    portable.save(replace(predictor, code={}), folder)
-    write_all(folder / "code", predictor.code)
+    portable.save(predictor, folder)
     if outcome.test and predictor.example.index.isin(outcome.test.layout.index).all():
         expected = outcome.submitted()[
             outcome.test.layout.index.get_indexer(predictor.example.index)
@@ -90,11 +84,8 @@ def write_model(outcome: Outcome, folder: Path) -> None:
 
 
 def read_model(folder: Path) -> Predictor:
-    about, code = _read_about(folder), read_all(folder / "code", "*.py")
-    if code:
-        _make_importable(tuple(code.items()))
-    predictor: Predictor = _load(folder, about)
-    return replace(predictor, code=code)
+    predictor: Predictor = _load(folder, _read_about(folder))
+    return predictor
 
 
 def reproduces(folder: Path) -> bool:
@@ -102,15 +93,6 @@ def reproduces(folder: Path) -> bool:
     predictor, expected = read_model(folder), np.load(folder / "expected.npy")
     now = predictor.predict_raw(predictor.example)
     return now.shape == expected.shape and predictor.task.target_.agree(now, expected)
-
-
-@cache
-def _make_importable(code: tuple[tuple[str, bytes], ...]) -> "tempfile.TemporaryDirectory[str]":
-    """Serves imports inside the user's functions once their files are gone."""
-    folder = tempfile.TemporaryDirectory(prefix="xp-code-")
-    write_all(Path(folder.name), dict(code))
-    sys.path.append(folder.name)
-    return folder
 
 
 def _table(ids: pd.Index, values: Array, names: list[str]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from xp.features import blocks, kinds
 from xp.running.fold_job import seed_globals
 from xp.running.outcome import Outcome, TestPredictions
 from xp.running.scorers import Ensemble, FittedFeatures, FoldModel, Predictor
+from xp.running.stored_code import with_code
 from xp.running.validation import FinishedFold, Validation
 from xp.running.workbench import Workbench
 
@@ -52,8 +53,10 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
     rows = bench.data.test.rows if bench.data.test else bench.data.rows
     example = rows.iloc[:_EXAMPLE_ROWS]
     raw = bench.task.raw_example(example).set_axis(example.index)
+    scorers = with_code(as_scored, code), with_code(scorer, code)
+    imports = frozenset(name for text in code.values() for name in sources.imports_in(text, ""))
     outcome.load_predictor = partial(
-        Predictor, bench.task, as_scored, scorer, outcome.decision, raw, code
+        Predictor, bench.task, *scorers, outcome.decision, raw, imports
     )
     outcome.export = partial(target.export, scorer.folds[0].model)
     _plot_importances(as_scored, outcome.report)

@@ -90,7 +90,7 @@ class Processes(RemoteWorkers):
         self.folder.cleanup()
 
     def share(self, key: str, value: T) -> Callable[[], T]:
-        path = Path(self.folder.name, key)
+        path = Path(self.folder.name, f"{key}.step")
         if not path.exists():
             with portable.user_code_by_value():
                 entries.write(path, value)

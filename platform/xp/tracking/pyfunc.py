@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ def save(model_folder: Path, destination: Path) -> None:
     signature = ModelSignature(
         inputs, infer_signature(model_output=served.predict(example)).outputs
     )
-    with tempfile.TemporaryDirectory(prefix="xp-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="xp-") as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example")  # `xp promote` checks it instead
         data = shutil.copytree(model_folder, Path(scratch, storage.MODEL))
         loader, library = Path(scratch, "xp_model.py"), Path(scratch, "library")
         loader.write_text(_LOADER, encoding="utf-8")
@@ -63,11 +65,11 @@ def save(model_folder: Path, destination: Path) -> None:
             data_path=str(data),
             code_paths=[str(loader), str(library)],
             signature=signature,
-            pip_requirements=_requirements(model_folder / "code"),
+            pip_requirements=_requirements(served.predictor.imports),
         )
 
 
-def _requirements(user_code: Path) -> list[str]:
+def _requirements(imported: frozenset[str]) -> list[str]:
     """xp's own, the extras that predicting has loaded, and what the user's files import."""
     providers = metadata.packages_distributions()
 
@@ -75,7 +77,6 @@ def _requirements(user_code: Path) -> list[str]:
         return {_plain(name) for each in modules for name in providers.get(each.split(".")[0], ())}
 
     declared = {_plain(line): "extra ==" in line for line in metadata.requires("xp") or ()}
-    imported = [name for path in user_code.rglob("*.py") for name in sources.imports_in(path, "")]
     loaded = providing(list(sys.modules)) - {"pytest", "hypothesis"}
     names = {name for name, is_extra in declared.items() if not is_extra or name in loaded}
     names |= providing(imported) - {"xp"}
