@@ -1,0 +1,1 @@
+"""Do two questions mean the same? After team moka_tree's solution of the third Mojing Cup."""

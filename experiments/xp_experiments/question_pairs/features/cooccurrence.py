@@ -1,0 +1,49 @@
+"""Which questions were asked about together, whatever the answer was."""
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+import xp
+
+from ..graphs.graph import PairGraph
+from .columns import as_frame, unordered
+
+_DEGREE_BUCKETS = (0, 5, 30, 130)
+
+
+class CoOccurrence(xp.LabelFree):
+    """Degrees and common neighbours in the graph of all pairs; `extended` adds paths and k-cores.
+
+    A pair always counts as an edge of the graph that describes it. So a new pair gets the
+    columns that it would have had among the fitted ones, whatever is predicted with it.
+    """
+
+    extended: bool = True
+    graph_: PairGraph = xp.learnt()
+    uses_seed = False
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.graph_ = PairGraph(X)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        graph, (a, b) = self.graph_, self.graph_.nodes(X)
+        is_new = (graph.count(a, b) == 0) & (a != b)
+        first, second = graph.degrees[a] + is_new, graph.degrees[b] + is_new
+        larger, common = np.maximum(first, second), graph.common_neighbours(a, b)
+        columns = {
+            **{
+                f"degree_to_{high}": (low < larger) & (larger <= high)
+                for low, high in pairwise(_DEGREE_BUCKETS)
+            },
+            "degree_difference": abs(first - second),
+            "common_share": common / np.maximum(first + second - common, 1),
+        }
+        if self.extended:
+            columns |= unordered("degree", first, second)
+            columns |= unordered("core", *graph.cores_with_edge(a, b))
+            columns |= {"common_neighbours": common, "detour": graph.detours(a, b)}
+        return as_frame(columns, X)

@@ -1,0 +1,1 @@
+"""Graphs whose nodes are questions and whose edges are pairs."""

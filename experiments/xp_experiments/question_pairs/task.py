@@ -1,0 +1,145 @@
+"""The task: labelled pairs of questions in, the probability that they mean the same out."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+import xp
+
+from . import files, label_checks, questions, sample, submission, wording
+
+_LABEL_NAMES = ("label", "is_duplicate")
+_EMBEDDING_FILES = {"words_embedding": "word_embed.txt", "chars_embedding": "char_embed.txt"}
+
+
+class QuestionPairs(xp.Task):
+    """Reads the contest's layout or Quora's. `positive` is the label that means "the same"."""
+
+    metric = "log_loss"
+    positive: Annotated[int, Field(ge=0, le=1)] = 1
+    encoding: str = "utf-8-sig"
+    questions_: pd.DataFrame | None = xp.learnt()  # None where training had raw text
+
+    def read(self, folder: Path) -> xp.Data:
+        path = files.require_pairs(folder, "train")
+        table = xp.read_table(path, encoding=self.encoding)
+        self.target_ = xp.Classes([str(1 - self.positive), str(self.positive)])
+        self.questions_ = None
+        if _question_cells(table, path)[0] == files.IDS:
+            listing = files.find_table(folder, "question", "questions")
+            listing = listing or xp.require_file(folder, "question.csv")
+            self.questions_ = questions.read_questions(listing, self.encoding)
+        rows = self._reader(self.questions_)(table, path)
+        rows.index = submission.ids_of(submission.keys_of(table), path)
+        labels = self._labels(table, path)
+        if len(np.unique(labels)) < 2:
+            raise xp.InputError(f"Every pair of {path} has the same label: nothing can be learnt.")
+        label_checks.report_reversal(rows, labels, self.positive)
+        label_checks.report_contradictions(rows, labels, table.index, path)
+        test_path = files.find_pairs(folder, "test")
+        test = _whole(*self._stream(test_path, self.questions_, folder)) if test_path else None
+        keys = [each[list(files.IDS)] for each in ([rows, test.rows] if test else [rows])]
+        resources = {key: xp.find_file(folder, name) for key, name in _EMBEDDING_FILES.items()}
+        return xp.Data(rows, labels, test, resources=resources | {"all_pairs": pd.concat(keys)})
+
+    def read_test(self, folder: Path) -> xp.Unlabelled:
+        return _whole(*self.stream_test(folder))
+
+    def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+        """A qid is looked up in the folder's own `question.csv`, or else in the training one."""
+        path = folder if folder.is_file() else files.require_pairs(folder, "test")
+        listing = files.find_table(path.parent, "question", "questions")
+        known = questions.read_questions(listing, self.encoding) if listing else self.questions_
+        return self._stream(path, known, folder)
+
+    def read_answers(self, path: Path, layout: pd.DataFrame) -> xp.Truth:
+        table = xp.read_table(path, encoding=self.encoding)
+        if files.column(table, *_LABEL_NAMES) is None:
+            table = table.rename(columns={table.columns[-1]: "label"})
+        return xp.Truth(submission.matched(table, layout, path), self._labels(table, path))
+
+    def write_submission(self, layout: pd.DataFrame, predictions: xp.Array, path: Path) -> None:
+        submission.write(layout, self.present(predictions).to_numpy(), path)
+
+    def write_sample(self, folder: Path) -> None:
+        sample.write(folder, training=600, test=150, positive=self.positive)
+
+    def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[list(files.TEXTS if self.questions_ is None else files.TOKENS)]
+
+    def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
+        return self._reader(self.questions_)(raw.astype(str).fillna(""), "the rows to predict")
+
+    def present(self, predictions: xp.Array) -> pd.DataFrame:
+        return super().present(predictions).set_axis(["y_pre"], axis=1)
+
+    def _stream(
+        self, path: Path, known: pd.DataFrame | None, folder: Path
+    ) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+        def keys_of(piece: pd.DataFrame) -> pd.DataFrame:
+            _question_cells(piece, path)
+            return submission.keys_of(piece)
+
+        keys = pd.concat(map(keys_of, xp.stream_table(path, encoding=self.encoding)))
+        ids = pd.Series(submission.ids_of(keys, path), index=keys.index)
+        example = folder.is_dir() and files.find_table(folder, "sample_submission")
+        table = xp.read_table(example, encoding=self.encoding) if example else None
+        read = self._reader(known)
+        pieces = (
+            read(piece, path).set_axis(pd.Index(ids[piece.index]))
+            for piece in xp.stream_table(path, encoding=self.encoding)
+        )
+        return submission.lay_out(keys, path, table), pieces
+
+    def _reader(self, known: pd.DataFrame | None) -> Callable[[pd.DataFrame, object], pd.DataFrame]:
+        """Gives rows that are tokenised as the training rows were, whatever form a table has."""
+        trained_on = self.questions_
+        cutter = cache(lambda: questions.Cutter(trained_on))
+
+        def question(form: tuple[str, ...], cells: list[pd.Series], source: object) -> pd.DataFrame:
+            if form == files.TEXTS:
+                return (questions.by_text if trained_on is None else cutter())(cells[0], source)
+            if form == files.TOKENS:
+                found = questions.by_tokens(cells[0], cells[1], source)
+            elif known is None:
+                raise xp.InputError(
+                    f"{source} has qids, but there is no question.csv to name them."
+                )
+            else:
+                found = questions.by_id(cells[0], known, source)
+            if trained_on is None:
+                return questions.by_text(wording.to_text(found["words"]), source)
+            return found
+
+        def read(table: pd.DataFrame, source: object) -> pd.DataFrame:
+            form, cells = _question_cells(table, source)
+            halves = cells[: len(cells) // 2], cells[len(cells) // 2 :]
+            return questions.side_by_side(*(question(form, half, source) for half in halves))
+
+        return read
+
+    def _labels(self, table: pd.DataFrame, source: Path) -> xp.Array:
+        if (cells := files.column(table, *_LABEL_NAMES)) is None:
+            held = xp.listed(table.columns, 8)
+            raise xp.InputError(f"{source} has no column label or is_duplicate. It has: {held}.")
+        digits = cells.str.strip().str.replace(r"[.,]0+$", "", regex=True)
+        xp.refuse_first(~digits.isin(["0", "1"]), cells, source, "is not a label: 0 or 1")
+        return np.asarray(digits == str(self.positive), dtype=np.int64)
+
+
+def _question_cells(table: pd.DataFrame, source: object) -> tuple[tuple[str, ...], list[pd.Series]]:
+    if (found := files.question_cells(table)) is None:
+        raise xp.InputError(
+            f"{source} needs the columns q1 and q2, or question1 and question2. "
+            f"It has: {xp.listed(table.columns, 8)}."
+        )
+    return found
+
+
+def _whole(layout: pd.DataFrame, pieces: Iterator[pd.DataFrame]) -> xp.Unlabelled:
+    return xp.Unlabelled(pd.concat(pieces), layout)

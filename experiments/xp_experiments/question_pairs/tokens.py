@@ -1,0 +1,107 @@
+"""The tokens of some pairs as arrays, with each distinct question split once."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+import xp
+
+Level: TypeAlias = Literal["words", "chars"]
+LEVELS: tuple[Level, ...] = ("words", "chars")
+
+_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Question `i` is `vocabulary[codes[starts[i] : starts[i + 1]]]`.
+
+    The vocabulary is that of these pairs alone, so no token is ever unknown. What a feature set
+    has learnt about tokens is brought to it by `lookup`.
+    """
+
+    vocabulary: pd.Index
+    codes: xp.Array
+    starts: xp.Array
+    first: xp.Array  # the two questions of each pair
+    second: xp.Array
+
+    @classmethod
+    def of(cls, pairs: pd.DataFrame, level: Level) -> Self:
+        numbers, texts = pd.factorize(both_sides(pairs, level))
+        flat = pa.chunked_array(pa.array(texts, pa.large_string())).combine_chunks()
+        lists = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(flat))
+        coded = lists.values.dictionary_encode()
+        vocabulary = pd.Index(coded.dictionary.to_pandas())
+        starts = lists.offsets.to_numpy().astype(np.int32)
+        return cls(vocabulary, coded.indices.to_numpy(), starts, *np.split(numbers, 2))
+
+    @property
+    def lengths(self) -> xp.Array:
+        return np.diff(self.starts)
+
+    def ngrams(self, size: int) -> Self:
+        """The run of `size` tokens from each position, cut short at the end of its question."""
+        if size == 1:
+            return self
+        step = hashes = pd.util.hash_array(self.vocabulary.to_numpy(object))[self.codes]
+        for _ in range(size - 1):
+            step = np.roll(step, -1)
+            step[self.starts[1:] - 1] = 0
+            hashes = hashes * _ODD_MIXER + step
+        codes, distinct = pd.factorize(hashes)
+        return replace(self, vocabulary=pd.Index(distinct), codes=codes.astype(np.int32))
+
+    @cached_property
+    def counts(self) -> Any:
+        """(questions, vocabulary): how often each question has each token."""
+        parts = np.ones(len(self.codes), np.float32), self.codes.copy(), self.starts.copy()
+        counts = sparse.csr_array(parts, shape=(len(self.starts) - 1, len(self.vocabulary)))
+        counts.sum_duplicates()
+        return counts
+
+    def sides(self) -> tuple[Any, Any]:
+        """(pairs, vocabulary) twice: 1 for a token that both questions have, and that one has."""
+        present = self.counts.sign()
+        how_many = present[self.first] + present[self.second]
+        return (how_many == 2).astype(np.float32), (how_many == 1).astype(np.float32)
+
+    def lookup(self, learnt: pd.Series, default: float = 0.0) -> xp.Array:
+        """A value for each token of the vocabulary."""
+        found = learnt.index.get_indexer(self.vocabulary)
+        return np.asarray(np.append(learnt.to_numpy(), default)[found])
+
+
+@dataclass(frozen=True)
+class Rarity:
+    """Inverse document frequency: 1 + ln((1 + questions) / (1 + those with the token))."""
+
+    questions: int
+    holders: pd.Series
+
+    @classmethod
+    def of(cls, tokens: Tokens) -> Self:
+        holders = np.bincount(tokens.counts.indices, minlength=len(tokens.vocabulary))
+        return cls(tokens.counts.shape[0], pd.Series(holders, tokens.vocabulary)[holders > 1])
+
+    def __call__(self, tokens: Tokens) -> xp.Array:
+        """A new token counts as found in one question, as it would have if it had been seen."""
+        return np.asarray(1 + np.log((1 + self.questions) / (1 + tokens.lookup(self.holders, 1))))
+
+
+def both_sides(pairs: pd.DataFrame, stem: str) -> pd.Series:
+    """The column `stem1`, then the column `stem2`."""
+    return pd.concat([pairs[f"{stem}1"], pairs[f"{stem}2"]], ignore_index=True)
+
+
+def unit_rows(matrix: Any) -> Any:
+    """A CSR matrix whose rows have length one, or are empty."""
+    norms = np.sqrt(matrix.power(2) @ np.ones(matrix.shape[1]))
+    values = (matrix.data / norms.repeat(np.diff(matrix.indptr))).astype(np.float32)
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
