@@ -39,7 +39,7 @@ class LabelGraph(xp.CrossFitted):
         return self._learn(X, y, PairGraph(asked) if self.links else None)
 
     def relearn(self, X: pd.DataFrame, y: xp.Array) -> Self:
-        return copy(self)._learn(X, y, self.links_ and self.links_.asked)
+        return copy(self)._learn(X, y, self.links_.asked if self.links_ else None)
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         known = self.components_

@@ -5,6 +5,8 @@ A search for one pair follows a bounded number of edges, so that neither a hub n
 component can make the whole job quadratic.
 """
 
+# mypy: disable-error-code="untyped-decorator"
+
 import numpy as np
 from numba import njit
 
