@@ -1,0 +1,1 @@
+"""Orders the candidate replies to three lines of Russian dialogue."""

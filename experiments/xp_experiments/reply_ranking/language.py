@@ -1,0 +1,72 @@
+"""What is known of the language beyond the labelled rows: a corpus, vectors, an encoder."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import xp
+
+from .texts import Texts
+from .writing import Style, words_of
+
+MOST_CORPUS_LINES = 3_000_000
+
+
+@dataclass(frozen=True)
+class Language:
+    """The task hands this to its feature sets, which share what it reads and trains."""
+
+    style: Style = field(default_factory=Style)
+    corpus: Path | None = None
+    vector_files: tuple[Path, ...] = ()
+    vector_size: int = 50
+    vector_epochs: int = 5
+    encoder: str | None = None
+    encoding: str = "utf-8-sig"
+
+    def corpus_lines(self) -> list[str]:
+        """Each line in the training text's style. An empty one parts two dialogues."""
+        if self.corpus is None:
+            return []
+        return xp.remember(read_corpus, self.corpus, self.style, self.encoding)
+
+    def word_vectors(self, texts: Texts) -> list[xp.WordVectors]:
+        """One set for each file, or else one that is trained on the corpus and on `texts`."""
+        if self.vector_files:
+            return [xp.remember(load_vectors, path, texts.words) for path in self.vector_files]
+        return [xp.remember(train_vectors, self, texts.distinct)]
+
+
+def language() -> Language:
+    found: Language = xp.current().resources.get("language", Language())
+    return found
+
+
+def read_corpus(path: Path, style: Style, encoding: str) -> list[str]:
+    try:
+        with xp.open_text(path, encoding) as file:
+            lines = [line.strip().lstrip("-–— ") for line in islice(file, MOST_CORPUS_LINES)]
+            if file.readline():
+                xp.current().report.note(f"Used the first {len(lines):,} lines of the corpus.")
+    except UnicodeError as error:
+        advice = "Save it as UTF-8, or name its encoding with --set corpus_encoding=NAME."
+        raise xp.InputError(
+            f"{path} is not {encoding.removesuffix('-sig')} text. {advice}"
+        ) from error
+    if not any(lines):
+        raise xp.InputError(f"The corpus {path} has no text.")
+    return style.rewrite(lines)
+
+
+def load_vectors(path: Path, words: list[str]) -> xp.WordVectors:
+    return xp.WordVectors.load(path).keeping(words)
+
+
+def train_vectors(language: Language, texts: list[str]) -> xp.WordVectors:
+    sentences = (words_of(text) for text in [*language.corpus_lines(), *texts] if text)
+    return xp.WordVectors.train(
+        sentences,
+        size=language.vector_size,
+        epochs=language.vector_epochs,
+        min_count=5 if language.corpus else 2,
+    )

@@ -1,0 +1,113 @@
+"""The network: dense layers over the features, and a convolution over any block of words."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn import functional
+
+import xp
+
+from .embeddings import Lookup
+from .task import GRADES
+
+
+class _Scaling(nn.Module):
+    centre: Tensor
+    spread: Tensor
+    weight: Tensor
+
+    def __init__(self, tables: list[xp.Array], settings: "ReplyNetwork") -> None:
+        super().__init__()
+        widths = np.array([table.shape[1] for table in tables])
+        weights = np.sqrt(np.minimum(1, (settings.block_weight or np.inf) / widths))
+        buffers = {
+            "centre": np.hstack([table.mean(axis=0) for table in tables]),
+            "spread": np.hstack([table.std(axis=0) for table in tables]).clip(
+                settings.least_spread
+            ),
+            "weight": np.repeat(weights, widths),
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        self.limit = settings.most_deviations or np.inf
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        return ((numbers - self.centre) / self.spread).clamp(-self.limit, self.limit) * self.weight
+
+
+class _Layers(nn.Module):
+    def __init__(self, X: xp.Blocks, settings: "ReplyNetwork") -> None:
+        super().__init__()
+        self.scaling = _Scaling(_tables(X), settings)
+        width = len(self.scaling.centre)
+        if (words := _words(X)) is not None:
+            _, texts, _, size = words.shape
+            self.convolution = nn.Conv1d(size, settings.filters, kernel_size=3, padding=1)
+            width += texts * settings.filters
+        layers: list[nn.Module] = [nn.Dropout(settings.input_dropout)]
+        for hidden in settings.hidden:
+            layers += [nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
+            width = hidden
+        self.dense = nn.Sequential(*layers, nn.Linear(width, len(GRADES)))
+
+    def forward(self, numbers: Tensor, words: Tensor | None = None) -> Tensor:
+        parts = [self.scaling(numbers)]
+        if words is not None:  # (rows, texts, words, size)
+            windows = self.convolution(words.flatten(0, 1).transpose(1, 2))
+            parts.append(windows.relu().amax(dim=2).reshape(len(words), -1))
+        logits: Tensor = self.dense(torch.cat(parts, dim=1))
+        return logits
+
+
+class ReplyNetwork(xp.Network):
+    """Tells the three grades apart. The score is P(good) - P(bad).
+
+    Columns are standardised by a spread of at least `least_spread`, so that a rare grammeme is
+    not blown up, and cut at `most_deviations`. A block of more than `block_weight` columns is
+    scaled down to weigh as much as that many, so that vectors do not drown the counters.
+    """
+
+    hidden: tuple[int, ...] = (128,)
+    filters: int = 32
+    dropout: float = 0.4
+    input_dropout: float = 0.1
+    least_spread: float = 0.05
+    most_deviations: float | None = 5
+    block_weight: int | None = 24
+    epochs = 7
+    batch_size = 128
+    learning_rate = 2e-3
+    weight_decay = 0.1
+
+    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
+        if all(isinstance(block, Lookup) for block in X.named.values()):
+            raise xp.InputError("The network needs a feature set besides the rarest words.")
+        return _Layers(X, self)
+
+    def prepare(self, X: xp.Blocks) -> xp.Blocks:
+        return xp.Blocks({"numbers": np.hstack(_tables(X)), "words": _words(X)})
+
+    def inputs(self, X: xp.Blocks) -> tuple[Any, ...]:
+        return (X["numbers"], X["words"].vectors()) if "words" in X else (X["numbers"],)
+
+    def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
+        return functional.cross_entropy(self.module_(*inputs), y.long(), reduction="none")
+
+    def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        bad, _, good = torch.softmax(self.module_(*inputs), dim=1).unbind(dim=1)
+        return good - bad
+
+
+def _words(X: xp.Blocks) -> Lookup | None:
+    return next((block for block in X.named.values() if isinstance(block, Lookup)), None)
+
+
+def _tables(X: xp.Blocks) -> list[xp.Array]:
+    blocks = (block for block in X.named.values() if not isinstance(block, Lookup))
+    return [
+        np.ascontiguousarray(each.toarray() if sparse.issparse(each) else each, dtype=np.float32)
+        for each in blocks
+    ]

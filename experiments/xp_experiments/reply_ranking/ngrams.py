@@ -1,0 +1,96 @@
+"""Tf-idf of n-grams, as scikit-learn defines it.
+
+Its vectorisers make a Python string for each n-gram. Here an n-gram is a 64-bit hash, and all of
+them are made and counted by array operations.
+"""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import xp
+
+from .texts import indexed, ratio, row_sums, sequences
+from .writing import tokens_of, words_of
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_TEXTS_PER_STEP = 50_000
+_KEPT_LETTERS = {"stem": slice(4), "ending": slice(-2, None)}
+
+
+class Ngrams(xp.Component):
+    """Unit vectors over the `terms` commonest n-grams that occur at least `min_count` times."""
+
+    unit: Literal["character", "word", "token", "stem", "ending"] = "character"
+    longest: int = 3
+    terms: int | None = 2000
+    min_count: int = 1
+    idf: bool = True
+    known_: pd.Index = xp.learnt()
+    weights_: xp.Array = xp.learnt()
+
+    def fit(self, texts: list[str]) -> Self:
+        totals, documents = [], []
+        for step in _steps(texts):
+            owners, hashes = self._occurrences(step)
+            codes, distinct = pd.factorize(hashes)
+            counts = _matrix(owners, codes, (len(step), len(distinct)))
+            totals.append(pd.Series(np.bincount(codes), index=distinct))
+            documents.append(pd.Series(np.bincount(counts.indices), index=distinct))
+        total, in_documents = (
+            pd.concat(each).groupby(level=0).sum() for each in (totals, documents)
+        )
+        common = total[total >= self.min_count].sort_values(ascending=False, kind="stable")
+        self.known_ = common.index[: self.terms]
+        rarity = np.log((1 + len(texts)) / (1 + in_documents[self.known_].to_numpy())) + 1
+        self.weights_ = (rarity if self.idf else np.ones(len(rarity))).astype(np.float32)
+        return self
+
+    def transform(self, texts: list[str]) -> Any:
+        parts = []
+        for step in _steps(texts):
+            owners, hashes = self._occurrences(step)
+            codes = self.known_.get_indexer(hashes)
+            parts.append(
+                _matrix(owners[codes >= 0], codes[codes >= 0], (len(step), len(self.known_)))
+            )
+        vectors = sparse.vstack(parts, format="csr")
+        vectors.data *= self.weights_[vectors.indices]
+        lengths = np.sqrt(row_sums(vectors * vectors))
+        vectors.data = ratio(vectors.data, np.repeat(lengths, np.diff(vectors.indptr)))
+        return vectors
+
+    def _occurrences(self, texts: list[str]) -> tuple[xp.Array, xp.Array]:
+        """The text and the hash of every n-gram."""
+        symbols = self._symbols(texts)
+        owner = np.repeat(np.arange(len(texts), dtype=np.int32), symbols.lengths)
+        owners, hashes, running = [owner], [symbols.steps], symbols.steps
+        for shift in range(1, self.longest):
+            running = running[:-1] * _MULTIPLIER + symbols.steps[shift:]
+            inside = owner[:-shift] == owner[shift:]
+            owners.append(owner[shift:][inside])
+            hashes.append(running[inside])
+        return np.concatenate(owners), np.concatenate(hashes)
+
+    def _symbols(self, texts: list[str]) -> xp.Sequences:
+        if self.unit == "character":
+            points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), dtype="<u4")
+            return sequences(points.astype(np.uint64) + 1, [len(text) for text in texts])
+        if self.unit == "word":
+            sentences, tokens = indexed([words_of(text) for text in texts])
+        else:  # the edges count, because how a line opens and ends says much about its kind
+            sentences, tokens = indexed([["<s>", *tokens_of(text), "</s>"] for text in texts])
+        tokens = [token[_KEPT_LETTERS.get(self.unit, slice(None))] for token in tokens]
+        hashes = pd.util.hash_array(np.array(tokens, dtype=object), categorize=False)
+        return sequences(hashes[sentences.steps], sentences.lengths)
+
+
+def _steps(texts: list[str]) -> list[list[str]]:
+    return [texts[at : at + _TEXTS_PER_STEP] for at in range(0, len(texts), _TEXTS_PER_STEP)]
+
+
+def _matrix(rows: xp.Array, columns: xp.Array, shape: tuple[int, int]) -> Any:
+    ones = np.ones(len(rows), dtype=np.float32)
+    return sparse.csr_array((ones, (rows, columns.astype(np.int32))), shape=shape)

@@ -1,0 +1,137 @@
+"""The contest's files and metric."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+import xp
+
+from . import sample
+from .language import Language
+from .texts import COLUMNS
+from .writing import Style
+
+GRADES = ("bad", "neutral", "good")
+FIELDS = ("context_id", "context_2", "context_1", "context_0", "reply_id", "reply")
+LABELLED_FIELDS = (*FIELDS, "label", "confidence")
+_ROW = tuple(name for name in FIELDS if name != "reply_id")
+_TEST_FILES = ("final.tsv", "public.tsv")
+
+
+class ReplyGrades(xp.Grades):
+    batch_size = 20_000  # a row can have thousands of features
+
+
+class ReplyRanking(xp.Task):
+    """Learns from `train.tsv` and orders the replies of `final.tsv` or `public.tsv`."""
+
+    test: str | None = None
+    corpus: Path | None = None
+    vectors: list[Path] | None = None
+    vector_size: Annotated[int, Field(ge=1)] = 50
+    vector_epochs: Annotated[int, Field(ge=1)] = 5
+    encoder: str | None = None
+    encoding: str = "utf-8-sig"
+    corpus_encoding: str = "utf-8-sig"
+    metric = "ndcg"
+    style_: Style = xp.learnt()
+
+    def read(self, folder: Path) -> xp.Data:
+        for source in filter(None, [self.corpus, *(self.vectors or [])]):
+            if not Path(source).is_file():
+                raise xp.InputError(f"There is no file {source}.")
+        path = xp.require_file(folder, "train.tsv")
+        table = self._table(path, LABELLED_FIELDS)
+        gains = xp.Grades.gains(table["label"], GRADES, path)
+        confidence = xp.to_numbers(table["confidence"], path, required=True)
+        is_outside = pd.Series((confidence < 0) | (confidence > 1))
+        xp.refuse_first(is_outside, table["confidence"], path, "is not between 0 and 1")
+        self.target_, self.style_ = ReplyGrades("context_id"), Style.of(table["reply"])
+        if not self.style_.has_final_marks:
+            xp.current().report.note(
+                "The training text lacks final punctuation: all text loses it."
+            )
+        has_test = self.test or xp.find_file(folder, *_TEST_FILES)
+        return xp.Data(
+            rows=self._rows(table).set_axis(_ids(table)),
+            labels=gains,
+            test=self.read_test(folder) if has_test else None,
+            groups=xp.to_groups(table["context_id"]),
+            weights=confidence,
+            resources={"language": self._language()},
+        )
+
+    def choose_metric(self) -> xp.Metric:
+        if self.metric != "ndcg":
+            raise xp.InputError(f"Replies are scored by ndcg, not by {self.metric}.")
+        return xp.ndcg(scale=100_000)
+
+    def read_test(self, folder: Path) -> xp.Unlabelled:
+        names = [self.test] if self.test else _TEST_FILES
+        path = folder if folder.is_file() else xp.require_file(folder, *names)
+        if folder.is_dir() and sum(bool(xp.find_file(folder, name)) for name in names) > 1:
+            xp.current().report.note(f"Ranked {path.name}. For the other: --set test=public.tsv.")
+        table = self._table(path, FIELDS)
+        layout = table[["context_id", "reply_id"]].set_axis(_ids(table))
+        return xp.Unlabelled(self._rows(table).set_axis(layout.index), layout)
+
+    def read_answers(self, path: Path, layout: pd.DataFrame) -> xp.Truth:
+        """The test rows with their labels, in the form of `train.tsv`."""
+        table = self._table(path, LABELLED_FIELDS)
+        gains = xp.Grades.gains(table["label"], GRADES, path)
+        return xp.Truth(_ids(table), gains, xp.to_groups(table["context_id"]))
+
+    def write_submission(self, layout: pd.DataFrame, predictions: xp.Array, path: Path) -> None:
+        contexts = layout["context_id"]
+        if contexts.str.fullmatch("[0-9]+").all():
+            contexts = contexts.str.zfill(contexts.str.len().max()) + contexts
+        lots = pd.util.hash_array(layout.index.to_numpy())  # ties owe nothing to the file's order
+        ranked = layout.iloc[np.lexsort((lots, -predictions[:, 0], xp.to_groups(contexts)))]
+        lines = ranked["context_id"] + "\t" + ranked["reply_id"] + "\n"
+        path.write_text("".join(lines), encoding="utf-8", newline="")
+
+    def write_sample(self, folder: Path) -> None:
+        sample.write(folder)
+
+    def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
+        names = {name: xp.find_column(name, list(raw), "the rows to predict") for name in _ROW}
+        table = pd.DataFrame({name: raw[found] for name, found in names.items()})
+        return self._rows(table.astype(str).fillna(""))
+
+    def _table(self, path: Path, fields: tuple[str, ...]) -> pd.DataFrame:
+        table = xp.read_table(
+            path, names=fields, separator="\t", quoted=False, encoding=self.encoding
+        )
+        if len(table) > 1 and table["context_id"].iloc[0].strip().casefold() == "context_id":
+            table = table.iloc[1:]
+        for name in ("context_id", "reply_id"):
+            table = table.assign(**{name: table[name].str.strip()})
+            xp.refuse_first(table[name] == "", table[name], path, "is empty, but is an id")
+        is_repeated = table.duplicated(["context_id", "reply_id"])
+        xp.refuse_first(is_repeated, table["reply_id"], path, "repeats a reply id of its context")
+        return table
+
+    def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        rows = table[list(_ROW)].copy()
+        for name in COLUMNS:
+            codes, distinct = pd.factorize(rows[name])
+            rows[name] = pd.array(self.style_.rewrite(distinct.tolist()), dtype="str")[codes]
+        return rows
+
+    def _language(self) -> Language:
+        return Language(
+            style=self.style_,
+            corpus=Path(self.corpus) if self.corpus else None,
+            vector_files=tuple(map(Path, self.vectors or ())),
+            vector_size=self.vector_size,
+            vector_epochs=self.vector_epochs,
+            encoder=self.encoder,
+            encoding=self.corpus_encoding,
+        )
+
+
+def _ids(table: pd.DataFrame) -> pd.Index:
+    return pd.Index(table["context_id"] + "/" + table["reply_id"], name="id")
