@@ -2,16 +2,22 @@
 
 import json
 import os
+import signal
+import socket
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import xp
+from xp.running.outcome import Outcome
 from xp.tracking import embedded
 
 ROOT = Path(__file__).parents[1]
@@ -78,10 +84,18 @@ def experiment(**parts):
     """An unregistered experiment: a linear model on a table, unless `parts` say otherwise."""
     from sklearn.linear_model import LogisticRegression
 
-    import xp
-
     usual = {"task": xp.Table(), "features": [xp.Columns()], "model": LogisticRegression()}
     return type("Trial", (xp.Experiment,), usual | parts)
+
+
+def simulated(labels, predictions, metric="roc_auc", groups=None, **parts):
+    """The outcome of a binary run with these out-of-fold predictions."""
+    task = xp.Task()
+    task.target_, task.metric_ = xp.Classes(["0", "1"]), xp.find_metric(metric)
+    truth = xp.Truth(pd.RangeIndex(len(labels)), labels, groups)
+    return Outcome(
+        "run", task, "data", truth, np.arange(len(labels)) % 5, predictions[:, None], **parts
+    )
 
 
 def client(folder="."):
@@ -103,3 +117,31 @@ def artifact(run_id, path, folder="."):
 def out_of_fold(result, folder="."):
     run_id = result["run_id"] if isinstance(result, dict) else result.run_id
     return pd.read_parquet(artifact(run_id, "predictions/out_of_fold.parquet", folder))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def answers(port, path):
+    """Whether a server that a test started on this port is up."""
+    with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    return False
+
+
+@contextmanager
+def serving(*arguments, env=(), **options):
+    """Run a program of this environment for as long as the block lasts, with all it starts."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path} | dict(env)
+    with subprocess.Popen(
+        list(map(str, arguments)), env=environment, start_new_session=True, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

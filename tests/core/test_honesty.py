@@ -124,7 +124,9 @@ def test_changing_a_folds_labels_in_the_file_leaves_its_predictions(model):
 
 def test_folds_ignore_the_order_of_the_file_and_follow_the_seed():
     def folds(table, name, seed):
-        result = xp.run(experiment(), lay_out(table, name, test_rows=0), seed=seed)
+        result = xp.run(
+            experiment(task=xp.Table("churned")), lay_out(table, name, test_rows=0), seed=seed
+        )
         return out_of_fold(result).set_index("id").fold.sort_index()
 
     table = customers()

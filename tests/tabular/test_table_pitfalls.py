@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectKBest
-from support import customers, experiment, lay_out, out_of_fold
 
 import xp
+from support import customers, experiment, lay_out, out_of_fold
 from xp.features.blocks import Blocks
 
 

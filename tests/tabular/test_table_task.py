@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import customers, lay_out, write
 
 import xp
+from support import customers, lay_out, write
 
 
 def read(folder="data", **parameters):

@@ -70,6 +70,9 @@ def describe(run: ActiveRun, recipe: Recipe, bench: Workbench) -> None:
         parameters=recipe.parameters() | {"preset": recipe.preset},
         tags=tags | provenance.git_tags() | provenance.version_tags(),
     )
+    run.log_dataset(
+        "sample" if bench.is_sample else bench.folder.absolute().name, bench.fingerprint
+    )
     code = sources.user_files(recipe.modules, built_in=True)
     run.log_files(
         {f"source/{path}": text for path, text in code.items()}

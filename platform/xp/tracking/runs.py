@@ -1,6 +1,7 @@
 """Writing to one MLflow run."""
 
 import getpass
+import json
 import re
 import tempfile
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from xp.errors import without_passwords
 from xp.files import write_all
@@ -77,6 +78,12 @@ class ActiveRun:
             params=[Param(_key(name), _text(value)) for name, value in parameters.items()],
             tags=[RunTag(_key(name), _text(value)) for name, value in tags.items()],
         )
+
+    def log_dataset(self, name: str, fingerprint: str) -> None:
+        dataset = Dataset(
+            _text(name)[:_LONGEST_KEY], fingerprint, "local", json.dumps({"uri": name})
+        )
+        self.client.log_inputs(self.id, [DatasetInput(dataset)])
 
     def log_files(self, files: Mapping[str, bytes]) -> None:
         if files:

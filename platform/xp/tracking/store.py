@@ -1,5 +1,6 @@
 """The MLflow store of a command: `mlflow.db` here, or whatever MLFLOW_TRACKING_URI names."""
 
+import json
 import os
 import re
 import sqlite3
@@ -22,6 +23,12 @@ from xp.tracking.runs import ActiveRun
 
 _SQLITE = "sqlite:///"
 _PAGE = 1000
+VIEW = "xp"  # the UI's saved view that shows scores, which its default one does not
+_COLUMNS = ["tags.`xp.metric`", "metrics.`score`", "metrics.`standard_error`"]
+_EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # rather than language models
+    f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
+}
 
 
 @dataclass(frozen=True)
@@ -133,10 +140,11 @@ class Store:
                 str(self.database.parent / embedded.ARTIFACTS / "xp") if self.database else None
             )
             with suppress(MlflowException):  # another process may be quicker
-                self.client.create_experiment(name, beside)
+                self.client.create_experiment(name, beside, _EXPERIMENT_TAGS)
             found = self.client.get_experiment_by_name(name)
         if found is None or found.lifecycle_stage != "active":
             raise XpError(f"The MLflow experiment {name!r} is deleted or cannot be created.")
+        self.has_view = _EXPERIMENT_TAGS.keys() <= found.tags.keys()
         return str(found.experiment_id)
 
     def _mark_dead_runs(self) -> None:

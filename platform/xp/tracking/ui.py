@@ -17,11 +17,12 @@ import psutil
 
 from xp.errors import InputError, XpError
 from xp.tracking import embedded
-from xp.tracking.store import Store, open_store
+from xp.tracking.store import VIEW, Store, open_store
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
 _SECONDS_TO_START = 180
+_WORKFLOW = "workflowType=machine_learning"  # or MLflow opens on its view for language models
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Ui:
 def ui(port: int | None = None) -> Iterator[Ui]:
     """Serve the UI on loopback for as long as the block lasts. Its link opens on the runs."""
     with open_store() as store:
-        # Without `workflowType` MLflow opens on its view for language models.
-        page = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+        page = f"/#/experiments/{store.experiment_id}/runs?{_WORKFLOW}"
+        page += f"&viewStateShareKey={VIEW}" if store.has_view else ""
     if remote := _remote(store):
         yield Ui(remote + page, None)
         return
@@ -54,7 +55,7 @@ def comparison_link(store: Store, run_ids: list[str]) -> str:
         quote(json.dumps(each).replace(" ", "")) for each in (run_ids, [store.experiment_id])
     )
     base = _remote(store) or f"http://{HOST}:{USUAL_PORT}"
-    return f"{base}/#/compare-runs?runs={runs}&experiments={experiments}"
+    return f"{base}/#/compare-runs?runs={runs}&experiments={experiments}&{_WORKFLOW}"
 
 
 def _remote(store: Store) -> str | None:
