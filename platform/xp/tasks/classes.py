@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from xp import plots
+from xp import limits, plots
 from xp.arrays import Array
 from xp.data import Truth
 from xp.errors import InputError, unknown
@@ -33,7 +33,8 @@ class Classes(Target):
         """The classes in sorted order, as numbers if they all are, with `positive` last."""
         names = sorted(set(texts))
         if len(names) < 2:
-            raise InputError(f"Every label is {names[0]!r}: there is nothing to learn.")
+            raise InputError(f"Every label is {''.join(names)!r}: there is nothing to learn.")
+        limits.check(len(names), limits.CLASSES, "classes", "The target")
         if not pd.to_numeric(pd.Series(names), errors="coerce").isna().any():
             names.sort(key=float)
         if positive is not None:

@@ -1,29 +1,33 @@
 """The task of a table: `train.csv`, `test.csv` and optionally `sample_submission.csv`."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from xp import limits
 from xp.arrays import Array
 from xp.component import learnt
 from xp.context import current
-from xp.data import Data, Truth, Unlabelled, positions
-from xp.errors import InputError
+from xp.data import Data, Truth, Unlabelled
+from xp.errors import InputError, listed
 from xp.metrics import Metric, find_metric
 from xp.reading import cells
-from xp.reading.tables import (
-    find_column,
-    find_file,
-    match_name,
-    read_table,
-    require_file,
-    stream_table,
-)
-from xp.tasks import table_roles
+from xp.reading.cautions import caution
+from xp.reading.kinds import Style, Text
+from xp.reading.names import find_column, match_name, match_names
+from xp.reading.numbers import Mark, decimal_mark
+from xp.reading.paths import find_file, require_file
+from xp.reading.schema import Schema, learn_schema
+from xp.reading.tables import stream_table
+from xp.tasks import table_roles, table_submission
 from xp.tasks.classes import Classes
-from xp.tasks.target import Values
+from xp.tasks.table_targets import Several
+from xp.tasks.target import Target, Values
 from xp.tasks.task import Task
 
 
@@ -32,48 +36,71 @@ def _spellings(stem: str) -> list[str]:
 
 
 class Table(Task):
-    """Classification or regression on rows and columns. What is left as None is inferred."""
+    """Classification or regression on rows and columns. What is left as None is inferred.
 
-    target: str | None = None
+    `ignore` leaves columns out, and `text` reads them as they are written. `decimal` and
+    `day_first` settle `1,234` and `01/02/2024` where nothing in the file does.
+    """
+
+    target: str | list[str] | None = None
     id: str | None = None
     group: str | None = None
     time: str | None = None
     positive: str | None = None
+    _: KW_ONLY
+    weight: str | None = None
+    ignore: list[str] | None = None
+    text: list[str] | None = None
     encoding: str = "utf-8-sig"
-    target_column_: str = learnt()
+    decimal: Mark | None = None
+    day_first: bool | None = None
+    targets_: dict[str, Target] = learnt()
+    label_spellings_: dict[str, Text] = learnt()
     id_column_: str | None = learnt()
-    is_numeric_: dict[str, bool] = learnt()
+    schema_: Schema = learnt()
 
     def read(self, folder: Path) -> Data:
         path = require_file(folder, *_spellings("train"))
-        table = read_table(path, encoding=self.encoding)
         test_path, sample = find_file(folder, *_spellings("test")), self._sample(folder)
-        test = next(stream_table(test_path, encoding=self.encoding)) if test_path else None
-
-        def named(name: str) -> pd.Series:
-            return table[find_column(name, list(table), path)]
-
-        target = named(self.target or table_roles.infer_target(table, test, sample, path))
-        id_name = self.id or table_roles.infer_id(table.drop(columns=target.name), sample)
-        self.target_column_, self.id_column_ = target.name, id_name and named(id_name).name
-        self.metric_ = find_metric(self.metric or table_roles.infer_metric(target, sample))
-        if self.metric_.needs == "values":
-            self.target_ = Values([target.name], logarithmic=self.metric_.name == "rmsle")
-        else:
-            self.target_ = Classes.of(target[target.str.strip() != ""], self.positive)
-        self.is_numeric_ = {
-            name: cells.holds_numbers(table[name])
-            for name in table
-            if name not in (self.target_column_, self.id_column_)
+        head, test = (next(self._pieces(each)) if each else None for each in (path, test_path))
+        assert head is not None
+        column = partial(find_column, among=list(head), source=path)
+        ignored = {column(name) for name in self.ignore or ()}
+        roles = {
+            role: column(name)
+            for role, name in [("group", self.group), ("time", self.time), ("weight", self.weight)]
+            if name
         }
+        described = [name for name in head if name not in ignored and name != roles.get("weight")]
+        targets = self._target_columns(described, test, sample, path)
+        self.id_column_ = self._id_column(head, test, sample, [*targets, *roles.values()], path)
+        id_here = self.id_column_ and match_name(self.id_column_, head.columns)
+        described = [name for name in described if name not in (*targets, id_here)]
+        style = Style(self.decimal or decimal_mark(head), self.day_first)
+        as_text = {column(name) for name in self.text or ()}
+        if test is not None:
+            _mention_new_columns(test, [*head, self.id_column_ or ""], test_path)
+        del head, test
+
+        self.schema_, rows, raw = learn_schema(
+            partial(self._pieces, path),
+            path,
+            style,
+            typed=described,
+            as_text=as_text,
+            untouched=[*targets, *roles.values(), *filter(None, [id_here])],
+        )
+        self._learn_targets(raw[targets], as_text, sample, path)
         current().report.note(self._inferred())
+        group, time, weight = (raw.get(roles.get(role)) for role in ("group", "time", "weight"))
         return Data(
-            rows=self._typed(table, path).set_axis(self._ids(table, path)),
-            labels=self._labels(target, path),
+            rows=rows.set_axis(_ids(raw, id_here, path)),
+            labels=self._all_labels(raw, path),
             test=self.read_test(folder) if test_path else None,
-            groups=cells.to_groups(named(self.group)) if self.group else None,
-            times=cells.to_moments(named(self.time), path) if self.time else None,
-            resources={"group_column": named(self.group).name} if self.group else {},
+            groups=None if group is None else cells.to_groups(rows.get(group.name, group)),
+            times=None if time is None else cells.to_moments(time, path, day_first=self.day_first),
+            weights=None if weight is None else _weights(weight, path, style),
+            resources={f"{role}_column": name for role, name in roles.items()},
         )
 
     def choose_metric(self) -> Metric:
@@ -85,109 +112,192 @@ class Table(Task):
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         path = folder if folder.is_file() else require_file(folder, *_spellings("test"))
-
-        def id_cells(piece: pd.DataFrame) -> pd.DataFrame:
-            name = self.id_column_ and find_column(self.id_column_, list(piece), path)
-            return piece[[name] if name else []]
-
-        ids = self._ids(pd.concat(map(id_cells, stream_table(path, encoding=self.encoding))), path)
+        stream = self._pieces(path)
+        first = next(stream)
+        style = self.schema_.style if self.decimal else self.schema_.style_of(first)
+        name = self.id_column_ and find_column(self.id_column_, first.columns, path)
+        id_cells = (piece[[name] if name else []] for piece in chain([first], stream))
+        ids = _ids(pd.concat(id_cells), name, path)
 
         def pieces() -> Iterator[pd.DataFrame]:
             start = 0
-            for piece in stream_table(path, encoding=self.encoding):
-                yield self._typed(piece, path).set_axis(ids[start : start + len(piece)])
+            for piece in self._pieces(path):
+                yield self.schema_.apply(piece, path, style).set_axis(ids[start:][: len(piece)])
                 start += len(piece)
 
-        return self._layout(ids, self._sample(path.parent) if folder.is_dir() else None), pieces()
+        sample = self._sample(folder) if folder.is_dir() else None
+        layout = table_submission.layout_of(ids, name, sample)
+        answers = self.present(np.zeros((1, len(self.target_.columns)))).columns
+        if problem := table_submission.misfit(layout, answers, self.target_):
+            caution(problem)
+        return layout, pieces()
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
-        table = read_table(path, encoding=self.encoding)
-        column = match_name(self.target_column_, list(table)) or table.columns[-1]
-        return Truth(self._ids(table, path), self._labels(table[column], path))
+        table = pd.concat(self._pieces(path))
+        name = self.id_column_ and table_submission.id_column_of(table, self.id_column_)
+        others = [each for each in table if each != name]
+        if len(self.targets_) == 1 and others and not match_names(self.targets_, others):
+            table = table.rename(columns={others[-1]: next(iter(self.targets_))})
+        labels = self._all_labels(table, path)
+        if labels.dtype.kind == "i" and (labels < 0).all():
+            raise InputError(f"{path} holds none of the labels that training had.")
+        return Truth(_ids(table, name, path), labels)
 
     def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
-        submission, names = layout.copy(), self._prediction_columns(layout)
-        target, answers = self.target_, self.present(predictions)
-        if isinstance(target, Classes) and (classes := table_roles.class_columns(names, target)):
-            submission[classes] = target.for_every_class(predictions)
-        elif answers.shape[1] == 1:
-            submission[names[-1]] = answers.iloc[:, 0].to_numpy()
-        else:
-            submission = submission.drop(columns=names)
-            submission[list(answers)] = answers.to_numpy()
-        submission.to_csv(path, index=False, lineterminator="\n")
+        answers = self.present(predictions)
+        submission = table_submission.filled(layout, answers, self.target_, predictions)
+        submission.to_csv(path, index=False, lineterminator="\n", compression=None)
 
     def write_sample(self, folder: Path) -> None:
         from sklearn.datasets import load_breast_cancer, load_diabetes
 
         wants_values = self.metric is not None and find_metric(self.metric).needs == "values"
         table = (load_diabetes if wants_values else load_breast_cancer)(as_frame=True).frame
-        table = table.rename(columns={"target": self.target or "target"})
+        table = table.rename(
+            columns={"target": self.target if isinstance(self.target, str) else "target"}
+        )
         table = table.sample(frac=1, random_state=0).rename_axis(self.id or "id")
         train, test = table.iloc[len(table) // 5 :], table.iloc[: len(table) // 5]
         train.to_csv(folder / "train.csv")
         test.iloc[:, :-1].to_csv(folder / "test.csv")
         test.iloc[:, -1].to_csv(folder / "answers.csv")
 
+    def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
+        floats, dates = (rows.select_dtypes(kind).columns for kind in ("floating", "datetime"))
+        return rows.astype(dict.fromkeys(floats, np.float64) | dict.fromkeys(dates, str))
+
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
-        return self._typed(raw.astype(str).fillna(""), "the rows to predict")
+        numbered = raw.set_axis(range(1, len(raw) + 1))
+        rows = self.schema_.apply(numbered, "The table to predict", self.schema_.style)
+        return rows.set_axis(raw.index)
 
     def present(self, predictions: Array) -> pd.DataFrame:
-        answers = super().present(predictions)
-        return answers.set_axis([self.target_column_], axis=1) if answers.shape[1] == 1 else answers
+        target = self.target_
+        if self.metric_.needs != "labels":
+            names = list(self.targets_) if len(target.columns) == 1 else target.columns
+            return pd.DataFrame(predictions, columns=names)
+        spans = target.spans if isinstance(target, Several) else [slice(None)]
+        return pd.DataFrame(
+            {
+                name: part.decode(predictions[:, span])
+                for (name, part), span in zip(self.targets_.items(), spans, strict=True)
+                if isinstance(part, Classes)
+            }
+        )
+
+    def _pieces(self, path: Path) -> Iterator[pd.DataFrame]:
+        return stream_table(path, encoding=self.encoding, exact=True)
 
     def _sample(self, folder: Path) -> pd.DataFrame | None:
-        path = find_file(folder, *_spellings("sample_submission"))
-        return read_table(path, encoding=self.encoding) if path else None
+        path = find_file(folder, *_spellings("sample_submission"), "sampleSubmission.csv")
+        return pd.concat(self._pieces(path)) if path else None
 
-    def _ids(self, table: pd.DataFrame, source: Path) -> pd.Index:
-        if self.id_column_ is None:
-            return pd.RangeIndex(len(table)).astype(str)
-        return cells.to_ids(table[find_column(self.id_column_, list(table), source)], source)
+    def _target_columns(
+        self, names: list[str], test: pd.DataFrame | None, sample: pd.DataFrame | None, path: Path
+    ) -> list[str]:
+        wanted = self.target or table_roles.infer_targets(names, test, sample, path)
+        if isinstance(wanted, str):
+            wanted = [wanted] if match_name(wanted, names) else wanted.split(",")
+        limits.check(len(wanted), limits.TARGET_COLUMNS, "target columns", path)
+        return list(dict.fromkeys(find_column(name, names, path) for name in wanted))
 
-    def _typed(self, table: pd.DataFrame, source: object) -> pd.DataFrame:
-        columns = {}
-        for name, is_numeric in self.is_numeric_.items():
-            if (found := match_name(name, list(table))) is None:
-                raise InputError(f"{source} lacks the column {name!r}, which training had.")
-            text = table[found]
-            columns[name] = cells.to_numbers(text, source) if is_numeric else text.where(text != "")
-        return pd.DataFrame(columns, index=table.index)
+    def _id_column(
+        self,
+        train: pd.DataFrame,
+        test: pd.DataFrame | None,
+        sample: pd.DataFrame | None,
+        taken: list[str],
+        path: Path,
+    ) -> str | None:
+        """Some contests give ids to the test rows only."""
+        if self.id == "":
+            return None
+        if self.id:
+            in_test = None if test is None else match_name(self.id, test.columns)
+            return (
+                match_name(self.id, train.columns) or in_test or find_column(self.id, train, path)
+            )
+        name = table_roles.infer_id(train, sample, taken)
+        if name is None and test is not None:
+            return table_roles.infer_id(test, sample, list(train))
+        return name
+
+    def _learn_targets(
+        self, table: pd.DataFrame, as_text: set[str], sample: pd.DataFrame | None, path: Path
+    ) -> None:
+        def spellings(name: str) -> Text:
+            return Text() if name in as_text else Text.learn(table[name], path)
+
+        metric = find_metric(self.metric) if self.metric else None
+        is_values = metric is not None and metric.needs == "values"
+        self.label_spellings_ = {name: Text() if is_values else spellings(name) for name in table}
+        texts = {name: each.respelt(table[name]) for name, each in self.label_spellings_.items()}
+        if metric is None:
+            decimal = self.schema_.style.decimal
+            suited = {table_roles.infer_metric(t, sample, path, decimal) for t in texts.values()}
+            metric = find_metric(table_roles.common_metric(suited))
+        self.targets_ = {name: self._target(text, metric, path) for name, text in texts.items()}
+        if len(self.targets_) == 1:
+            self.target_, self.metric_ = next(iter(self.targets_.values())), metric
+        else:
+            several = Several(self.targets_)
+            self.target_, self.metric_ = several, several.averaged(metric)
+
+    def _target(self, text: pd.Series, metric: Metric, path: Path) -> Target:
+        if metric.needs == "values":
+            return Values([text.name], logarithmic=metric.name == "rmsle")
+        names = text[text.str.strip() != ""].unique().tolist()
+        advice = "If it holds quantities: --set metric=rmse."
+        limits.check(len(names), limits.CLASSES, "classes", f"{path}, column {text.name!r}", advice)
+        try:
+            return Classes.of(
+                names, self.positive and (match_name(self.positive, names) or self.positive)
+            )
+        except InputError as error:
+            raise InputError(f"{path}, column {text.name!r}. {error}") from error
+
+    def _all_labels(self, table: pd.DataFrame, source: Path) -> Array:
+        columns = [
+            self._labels(
+                cells.to_text(table[find_column(name, table, source)]).rename(name), source
+            )
+            for name in self.targets_
+        ]
+        return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
     def _labels(self, column: pd.Series, source: Path) -> Array:
-        if isinstance(self.target_, Classes):
+        if isinstance(target := self.targets_[column.name], Classes):
             cells.refuse_first(column.str.strip() == "", column, source, "is not a label")
-            return self.target_.encode(column)
-        values = cells.to_numbers(column, source, required=True)
+            return target.encode(self.label_spellings_[column.name].respelt(column))
+        values = cells.to_numbers(column, source, required=True, decimal=self.schema_.style.decimal)
         if self.metric_.name == "rmsle":
-            cells.refuse_first(
-                pd.Series(values < 0), column, source, "is negative, and rmsle is not"
-            )
+            cells.refuse_first(values < 0, column, source, "is negative, which rmsle cannot score")
         return values
 
-    def _layout(self, ids: pd.Index, sample: pd.DataFrame | None) -> pd.DataFrame:
-        """The sample submission indexed by id, or a stand-in for it."""
-        if sample is None:
-            id_column = {self.id_column_: ids} if self.id_column_ else {}
-            return pd.DataFrame(id_column | {self.target_column_: ""}, index=ids)
-        if self.id_column_ is None:
-            if len(sample) != len(ids):
-                sizes = f"{len(sample)} rows and the test file {len(ids)}"
-                raise InputError(f"The sample submission has {sizes}, with no id to join them by.")
-            return sample.set_axis(ids)
-        name = match_name(self.id_column_, list(sample)) or sample.columns[0]
-        order = cells.to_ids(sample[name], "the sample submission")
-        positions(order, ids, "The test file lacks these ids of the sample submission")
-        positions(ids, order, "The sample submission lacks these ids of the test file")
-        return sample.set_axis(order)
-
-    def _prediction_columns(self, layout: pd.DataFrame) -> list[str]:
-        return [name for name in layout if not np.array_equal(layout[name], layout.index)]
-
     def _inferred(self) -> str:
-        kind = "regression"
-        if isinstance(self.target_, Classes):
-            names = self.target_.names
-            kind = f"binary, positive {names[1]!r}" if len(names) == 2 else f"{len(names)} classes"
+        kinds = (f"{name!r} ({_kind_of(target)})" for name, target in self.targets_.items())
         ids = f"id {self.id_column_!r}" if self.id_column_ else "no id column"
-        return f"Target {self.target_column_!r} ({kind}); {ids}; metric {self.metric_.name}."
+        return f"Target {listed(kinds)}; {ids}; metric {self.metric_.name}."
+
+
+def _kind_of(target: Target) -> str:
+    if not isinstance(target, Classes):
+        return "regression"
+    names = target.names
+    return f"binary, positive {names[1]!r}" if len(names) == 2 else f"{len(names)} classes"
+
+
+def _ids(table: pd.DataFrame, name: str | None, source: Path) -> pd.Index:
+    return cells.to_ids(table[name], source) if name else pd.RangeIndex(len(table)).astype(str)
+
+
+def _weights(column: pd.Series, source: Path, style: Style) -> Array:
+    weights = cells.to_numbers(column, source, required=True, decimal=style.decimal)
+    cells.refuse_first(weights < 0, column, source, "is negative, and a weight is not")
+    return weights
+
+
+def _mention_new_columns(test: pd.DataFrame, known: list[str], source: Path | None) -> None:
+    shared = match_names(test.columns, known)
+    if new := [name for name in test if name not in shared]:
+        caution(f"Only {source} has the column {listed(map(repr, new))}, so it is not used.")
