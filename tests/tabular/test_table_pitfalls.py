@@ -54,6 +54,9 @@ def test_a_category_keeps_its_meaning_and_a_new_one_is_unknown():
 def test_folds_by_time_leave_the_earliest_rows_unscored():
     table = customers()
     table.insert(1, "day", pd.date_range("2024-01-01", periods=len(table)))
-    result = xp.run(experiment(task=xp.Table("churned", time="day")), lay_out(table, test_rows=0))
+    result = xp.run(
+        experiment(task=xp.Table("churned", time="day"), features=[xp.Columns(["x"])]),
+        lay_out(table, test_rows=0),
+    )
     assert out_of_fold(result)["id"].min() == "0050"
     assert result.score > 0.7

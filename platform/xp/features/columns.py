@@ -3,36 +3,39 @@
 from typing import Any, Self
 
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from xp.component import learnt
 from xp.context import current
 from xp.errors import listed
 from xp.features.kinds import LabelFree
-from xp.reading.tables import find_column
+from xp.features.matrices import in_days
+from xp.features.roles import column_roles, columns_for
+
+_LEFT_OUT = {
+    "constant": "Left out constant columns",
+    "identifier": "Left out identifier columns",
+    "text": "Free text, which only xp.Words and xp.Topics use",
+}
 
 
 class Columns(LabelFree):
-    """Numbers as they are and text as categories. A category that is new counts as missing.
+    """Numbers as they are, dates as days and text as categories. A new category is missing.
 
-    Without `names`, every column but the group column and those that hold a single value.
+    Without `names`, all but the group column, constants, identifiers and free text.
     """
 
     names: list[str] | None = None
     categories_: dict[str, pd.Index | None] = learnt()
     uses_seed = False
+    is_instant = True
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        if self.names is None:
-            constant = [name for name in X if X[name].nunique(dropna=False) < 2]
-            if constant:
-                current().report.note(f"Left out constant columns: {listed(constant)}.")
-            left_out = {*constant, current().resources.get("group_column")}
-            names = [name for name in X if name not in left_out]
-        else:
-            names = [find_column(name, list(X), "the table") for name in self.names]
+        names = self._useful(X) if self.names is None else columns_for(X, self.names)
         self.categories_ = {
-            name: None if is_numeric_dtype(X[name]) else pd.Categorical(X[name]).categories
+            name: None
+            if is_numeric_dtype(X[name]) or is_datetime64_any_dtype(X[name])
+            else pd.Categorical(X[name]).categories
             for name in names
         }
         return self
@@ -40,9 +43,19 @@ class Columns(LabelFree):
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         def column(name: str, categories: pd.Index | None) -> Any:
             if categories is None:
-                return X[name]
+                return in_days(X[name])
             return pd.Categorical.from_codes(categories.get_indexer(X[name]), categories)
 
-        return pd.DataFrame(
-            {name: column(name, known) for name, known in self.categories_.items()}, index=X.index
-        )
+        columns = {name: column(name, known) for name, known in self.categories_.items()}
+        return pd.DataFrame(columns, index=X.index, copy=False)
+
+    @staticmethod
+    def _useful(X: pd.DataFrame) -> list[str]:
+        roles = column_roles(X)
+        useful = [name for name, role in roles.items() if role in ("number", "category", "date")]
+        if not useful and "text" not in roles.values():  # then they are all there is to learn from
+            useful = [name for name, role in roles.items() if role == "identifier"]
+        for kind, heading in _LEFT_OUT.items():
+            if names := [name for name in X if roles[name] == kind and name not in useful]:
+                current().report.note(f"{heading}: {listed(names)}.")
+        return useful

@@ -5,13 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from scipy import sparse
 
 from xp.arrays import Array
 from xp.features.blocks import Blocks
 
 _MOST_INDICATORS = 64
+
+
+def in_days(column: pd.Series) -> pd.Series:
+    """Dates as days since 1970; any other column as it is."""
+    if not is_datetime64_any_dtype(column):
+        return column
+    return (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(days=1)
 
 
 class CodedMatrix:
@@ -30,14 +37,19 @@ class CodedMatrix:
         }
 
     def __call__(self, X: Blocks) -> Any:
-        parts = [(position, self._numbers(position, part)) for position, part in _parts(X)]
-        if any(sparse.issparse(part) for _, part in parts):
+        parts = ((position, self._numbers(position, part)) for position, part in _parts(X))
+        if any(map(sparse.issparse, X.named.values())):
             pieces = [sparse.csr_matrix(part, dtype=self.dtype) for _, part in parts]
             return sparse.hstack(pieces, format="csr")
         matrix: Array = np.empty((len(X), len(self.names)), dtype=self.dtype, order="F")
         for position, part in parts:
             matrix[:, position : position + part.shape[1]] = part
         return matrix
+
+    def columns(self, X: Blocks) -> Iterator[Array]:
+        """The columns of dense blocks one at a time, for when the whole matrix is not needed."""
+        for position, part in _parts(X):
+            yield from np.asarray(self._numbers(position, part), dtype=self.dtype).T
 
     def _numbers(self, position: int, part: Any) -> Any:
         if not isinstance(part, pd.Series):
@@ -51,34 +63,53 @@ class CodedMatrix:
 class FilledMatrix:
     """Finite numbers only: the median fills gaps, and common categories become indicators."""
 
-    def __init__(self, X: Blocks, *, standardise: bool = False, keep_sparse: bool = False) -> None:
+    def __init__(
+        self,
+        X: Blocks,
+        *,
+        standardise: bool = False,
+        keep_sparse: bool = False,
+        dtype: type = np.float64,
+    ) -> None:
         tables = Blocks({name: b for name, b in X.named.items() if not sparse.issparse(b)})
-        self.tables, self.keep_sparse = list(tables.named), keep_sparse
+        self.tables, self.keep_sparse, self.dtype = list(tables.named), keep_sparse, dtype
         self.coded = CodedMatrix(tables, np.float64)
-        self.numeric = [i for i in range(len(self.coded.names)) if i not in self.coded.categories]
-        numbers = self.coded(tables)[:, self.numeric] if self.tables else np.empty((0, 0))
-        finite = pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan))
-        self.medians = finite.median().fillna(0).to_numpy()
-        self.centres = finite.mean().fillna(0).to_numpy() if standardise else 0.0
-        self.spreads = finite.std().replace(0, 1).fillna(1).to_numpy() if standardise else 1.0
+        self.scales: dict[int, tuple[float, float, float]] = {}  # median, centre, spread
+        for position, column in enumerate(self.coded.columns(tables)):
+            if position not in self.coded.categories:
+                finite = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
+                centre, spread = (finite.mean(), finite.std() or 1) if standardise else (0, 1)
+                self.scales[position] = float(np.median(finite)), centre, spread
 
     def __call__(self, X: Blocks) -> Any:
         parts = list(X.without(*self.tables).named.values())
         if self.tables:
             parts.insert(0, self._dense(Blocks({name: X[name] for name in self.tables})))
         if self.keep_sparse and any(map(sparse.issparse, parts)):
-            return sparse.hstack(parts, format="csr")
-        return np.hstack([part.toarray() if sparse.issparse(part) else part for part in parts])
+            return sparse.hstack(list(map(sparse.csr_matrix, parts)), "csr", self.dtype)
+        dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
+        return np.hstack(dense, dtype=self.dtype) if len(dense) > 1 or not self.tables else dense[0]
 
     def _dense(self, tables: Blocks) -> Array:
-        coded = self.coded(tables)
-        numbers = coded[:, self.numeric]
-        filled = np.where(np.isfinite(numbers), numbers, self.medians)
-        indicators = [
-            coded[:, [position]] == np.arange(min(len(known), _MOST_INDICATORS))
-            for position, known in self.coded.categories.items()
-        ]
-        return np.hstack([(filled - self.centres) / self.spreads, *indicators])
+        """Numbers first, then indicators."""
+        levels = {
+            at: min(len(each), _MOST_INDICATORS) for at, each in self.coded.categories.items()
+        }
+        shape = len(tables), len(self.scales) + sum(levels.values())
+        matrix: Array = np.empty(shape, dtype=self.dtype, order="F")
+        number, indicator = 0, len(self.scales)
+        for position, column in enumerate(self.coded.columns(tables)):
+            if position in levels:
+                codes = np.arange(levels[position])
+                matrix[:, indicator : indicator + len(codes)] = column[:, None] == codes
+                indicator += len(codes)
+            else:
+                median, centre, spread = self.scales[position]
+                matrix[:, number] = (
+                    np.where(np.isfinite(column), column, median) - centre
+                ) / spread
+                number += 1
+        return matrix
 
 
 def _parts(X: Blocks) -> Iterator[tuple[int, Any]]:
@@ -86,7 +117,7 @@ def _parts(X: Blocks) -> Iterator[tuple[int, Any]]:
     position = 0
     for block in X.named.values():
         if isinstance(block, pd.DataFrame):
-            yield from enumerate((column for _, column in block.items()), start=position)
+            yield from enumerate((in_days(column) for _, column in block.items()), start=position)
         else:
             yield position, block
         position += block.shape[1]

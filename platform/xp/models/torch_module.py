@@ -36,7 +36,7 @@ class TorchModule(Network):
         return made
 
     def build(self, X: Blocks, y: Array) -> nn.Module:
-        self.matrix_ = FilledMatrix(X, standardise=True)
+        self.matrix_ = FilledMatrix(X, standardise=True, dtype=np.float32)
         if y.dtype.kind == "f":
             self.centre_, self.spread_ = y.mean(axis=0), y.std(axis=0) + 1e-12
             outputs = as_columns(y).shape[1]
@@ -56,7 +56,7 @@ class TorchModule(Network):
         return module
 
     def prepare(self, X: Blocks) -> Blocks:
-        return Blocks({"x": self.matrix_(X).astype(np.float32)})
+        return Blocks({"x": np.ascontiguousarray(self.matrix_(X))})
 
     def inputs(self, X: Blocks) -> tuple[Array, ...]:
         return (X["x"],)

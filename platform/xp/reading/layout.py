@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
 from typing import TypeAlias
@@ -92,7 +92,7 @@ def find_layout(
 def _dialect(
     head: list[str], names: Sequence[str] | None, separator: str | None, quoted: bool
 ) -> Dialect:
-    def fit(dialect: Dialect) -> tuple[bool, bool, int]:
+    def fit(dialect: Dialect) -> tuple[bool, bool, float]:
         rows = [cells for _, cells in dialect.filled(head)]
         if names:
             lines = sum(len(_trimmed(cells)) <= len(names) <= len(cells) for cells in rows)
@@ -100,21 +100,20 @@ def _dialect(
         else:
             width, lines = _usual_width(rows)
             is_table = width > 1
-        return is_table, is_table and dialect.separator == separator, lines * is_table
+        return is_table, dialect.separator == separator, lines / len(rows) if is_table else 0
 
-    def fitted(mark: str) -> Dialect:
+    def with_mark(mark: str) -> Dialect:
         is_quoted = quoted or mark != (separator or "\t") or _is_quoted_anyway(head, mark)
         rows = Dialect(mark, is_quoted).filled(head[:_MOST_ROWS_ABOVE])
         later = [cell for _, cells in rows for cell in cells[1:] if cell]
-        is_spaced = sum(cell[0] == " " for cell in later) > len(later) / 2
+        starts_spaced = bool(later) and later[0][0] == " "
+        is_spaced = starts_spaced and sum(cell[0] == " " for cell in later) > len(later) / 2
         return Dialect(mark, is_quoted, is_spaced)
 
-    present = [mark for mark in SEPARATORS if any(mark in line for line in head)]
-    best = max(
-        map(fitted, [separator or ",", *present][not separator and bool(present) :]), key=fit
-    )
-    is_one_column = not fit(best)[0] and (not names or len(names) == 1)
-    return replace(best, separator=separator or ",") if is_one_column else best
+    marks = [mark for mark in (separator, *SEPARATORS) if mark and mark in "".join(head)]
+    best = max(map(with_mark, marks), key=fit, default=None)
+    is_one_column = best and not (fit(best)[0] or len(names or ()) > 1)
+    return with_mark(separator or ",") if best is None or is_one_column else best
 
 
 def _is_quoted_anyway(head: list[str], mark: str) -> bool:

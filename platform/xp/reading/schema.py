@@ -56,7 +56,8 @@ def learn_schema(
     """The schema, the `typed` columns with their types, and the `untouched` ones as they are."""
     growing = {name: _Growing() for name in typed if name not in as_text}
     held: list[str] = [*as_text, *untouched]
-    parts, count = [], 0
+    parts: list[pd.DataFrame] = []
+    count = 0
     for piece in pieces():
         count += len(piece) * len(typed)
         for name in list(growing):
@@ -103,8 +104,8 @@ class _Growing:
     """
 
     def __init__(self) -> None:
-        self.content, self.dtype = bytearray(), np.dtype(np.float64)
-        self.largest = 0.0
+        self.content, self.largest = bytearray(), 0.0
+        self.dtype: np.dtype[Any] = np.dtype(np.float64)
 
     @property
     def values(self) -> Array:

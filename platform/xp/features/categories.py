@@ -1,0 +1,79 @@
+"""Label-free features of a table's categories."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from xp.component import learnt
+from xp.features.kinds import LabelFree
+from xp.features.roles import columns_for
+
+_MANY_VALUES = 20  # with fewer, a model learns each value by itself
+_MOST_AGGREGATES = 24
+_FEWEST_ROWS_IN_A_GROUP = 3
+
+
+def many_valued(X: pd.DataFrame) -> list[str]:
+    """The categories with many values, starting with the one that has most."""
+    counts = {name: X[name].nunique() for name in columns_for(X, None, "category")}
+    return sorted(
+        (name for name in counts if counts[name] > _MANY_VALUES), key=lambda n: -counts[n]
+    )
+
+
+class Counts(LabelFree):
+    """How many rows share a row's value. Without `columns`, for categories with many values."""
+
+    columns: str | list[str] | None = None
+    counts_: dict[str, pd.Series] = learnt()
+    uses_seed = False
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        names = many_valued(X) if self.columns is None else columns_for(X, self.columns)
+        self.counts_ = {name: X[name].value_counts(dropna=False) for name in names}
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
+        columns = {  # a new value is as rare as one that was seen once
+            f"{name} count": counts.reindex(X[name], fill_value=1).to_numpy(np.float32)
+            for name, counts in self.counts_.items()
+        }
+        return pd.DataFrame(columns, index=X.index) if columns else None
+
+
+class GroupAggregates(LabelFree):
+    """How far each number in `of` lies from its mean among the rows that share a value of `by`.
+
+    Without `by`, the task's group column and the categories with many values. Without `of`,
+    the numbers that differ most between those groups.
+    """
+
+    by: str | list[str] | None = None
+    of: str | list[str] | None = None
+    means_: dict[str, pd.DataFrame] = learnt()
+    uses_seed = False
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        keys = columns_for(X, self.by, "group")
+        if self.by is None:
+            most_groups = len(X) / _FEWEST_ROWS_IN_A_GROUP
+            keys = [key for key in keys + many_valued(X) if X[key].nunique() <= most_groups][:3]
+        self.means_ = {}
+        for key in keys:
+            names = [name for name in columns_for(X, self.of, "number") if name != key]
+            groups = X[names].groupby(X[key].to_numpy(), dropna=False, sort=False)
+            means = groups.mean()
+            if self.of is None:
+                between = (means - X[names].mean()).pow(2).mul(groups.size(), axis=0).sum()
+                explained = (between / X[names].var()).dropna()
+                means = means[explained.nlargest(_MOST_AGGREGATES // len(keys) // 2).index]
+            self.means_[key] = means
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
+        columns = {}
+        for key, means in self.means_.items():
+            for name, mean in means.reindex(X[key]).items():
+                columns[f"{name} less its mean by {key}"] = X[name].to_numpy() - mean.to_numpy()
+        return pd.DataFrame(columns, index=X.index) if columns else None

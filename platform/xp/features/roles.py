@@ -1,0 +1,72 @@
+"""What each column of a table is good for, which tells feature sets the ones to take."""
+
+import re
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from xp.context import current
+from xp.reading.names import find_column
+
+Role: TypeAlias = Literal["number", "category", "date", "text", "identifier", "constant", "group"]
+
+_ROWS_SAMPLED = 2_000
+_FEWEST_ROWS_TO_JUDGE = 30
+_NEARLY_ALL = 0.98
+_WORDS_OF_A_TEXT = 3
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\s_.-])?(id|uid|key|idx|index|row|no|nr|number|order|ref|serial)|unnamed.*)"
+    r"|.*[a-z]I[Dd]|[A-Z]ID"
+)
+
+
+def column_roles(X: pd.DataFrame) -> dict[str, Role]:
+    resources, roles = current().resources, dict[str, Role]()
+    for name, column in X.items():
+        role = "group" if name == resources.get("group_column") else _role(column)
+        is_time = role == "identifier" and name == resources.get("time_column")
+        roles[name] = "number" if is_time else role
+    return roles
+
+
+def columns_for(X: pd.DataFrame, named: str | list[str] | None, *roles: Role) -> list[str]:
+    """The columns that were named, or else all that have one of these roles."""
+    if named is None:
+        return [name for name, role in column_roles(X).items() if role in roles]
+    names = [named] if isinstance(named, str) else named
+    return [find_column(name, X.columns, "the table") for name in names]
+
+
+def _role(column: pd.Series) -> Role:
+    sample = column.iloc[:: max(1, len(column) // _ROWS_SAMPLED)]
+    distinct = sample.nunique(dropna=False)
+    if distinct < 2 and column.nunique(dropna=False) < 2:
+        return "constant"
+    if is_datetime64_any_dtype(column):
+        return "date"
+    may_identify = len(column) >= _FEWEST_ROWS_TO_JUDGE and distinct >= _NEARLY_ALL * len(sample)
+    if is_numeric_dtype(column):
+        return "identifier" if may_identify and _numbers_rows(column) else "number"
+    values = sample.dropna().astype(str).drop_duplicates()
+    if len(values) > max(_FEWEST_ROWS_TO_JUDGE, sample.count() / 5) and _are_sentences(values):
+        return "text"
+    is_identifier = may_identify and column.nunique() >= _NEARLY_ALL * len(column)
+    return "identifier" if is_identifier else "category"
+
+
+def _are_sentences(values: pd.Series) -> bool:
+    words = values.str.count(r"\pL+(\s|$|\pP)|\p{Han}")
+    return bool(
+        words.mean() >= _WORDS_OF_A_TEXT and values.str.contains(r"\s|\p{Han}").mean() > 0.5
+    )
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    """Whole numbers that never repeat, and are named like a key or count the rows in order."""
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    if not (values == np.floor(values)).all() or not column.is_unique:
+        return False
+    is_sorted_counter = (np.diff(values) == 1).mean() > _NEARLY_ALL
+    return bool(_IDENTIFIER_NAME.fullmatch(str(column.name)) or is_sorted_counter)
