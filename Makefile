@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: $(READY)
 	$(BIN)/xp run lipreading-final
@@ -15,6 +15,17 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(READY) .venv-peers/.ready
+	for results in benchmarks/results/*.json; do \
+		$(BIN)/python benchmarks/$$(basename $$results .json).py || exit; \
+	done
+	$(BIN)/python benchmarks/table.py
+
+.venv-peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
 
 # torch comes with its dependencies, since they differ between its CPU and CUDA builds.
 $(READY): pyproject.toml requirements.lock

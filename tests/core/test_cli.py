@@ -11,7 +11,7 @@ from xp.cli.main import app
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from xp.cli.main import app; app(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys, xp.cli.main as m; m.app(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "Commands:" in loaded
     assert not {"mlflow", "torch", "pandas", "numpy", "sklearn"} & set(loaded.split())
@@ -51,6 +51,7 @@ def test_bad_input_exits_with_2_and_one_message(arguments):
 
 
 def test_mlflows_telemetry_is_off_unless_the_user_turns_it_on():
-    code = "import xp.tracking, mlflow.environment_variables as v; print(v.MLFLOW_DISABLE_TELEMETRY.get())"
+    code = "import xp.tracking, mlflow.environment_variables as v\n"
+    code += "print(v.MLFLOW_DISABLE_TELEMETRY.get())"
     clean = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW")}
     assert subprocess.check_output([sys.executable, "-c", code], env=clean, text=True) == "True\n"

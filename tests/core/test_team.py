@@ -29,7 +29,8 @@ class Sabotaged(xp.LightGBM):
     def fit(self, X, y, sample_weight=None):
         with open("HERE/fits", "a") as log:
             print(os.getcwd(), file=log)
-        if len(os.popen("cat HERE/fits").readlines()) >= 3 and os.system("mv HERE/sabotage HERE/done 2>&-") == 0:
+        is_third = len(os.popen("cat HERE/fits").readlines()) >= 3
+        if is_third and os.system("mv HERE/sabotage HERE/done 2>&-") == 0:
             os.system(f"FITTER={os.getpid()} sh HERE/done")
         return super().fit(X, y, sample_weight)
 

@@ -87,7 +87,7 @@ class Outcome:
     def board(self) -> str:
         """Runs are ranked together only on the same data, rows, groups and metric."""
         by_id = self.truth.take(self.truth.ids.argsort())
-        rows = by_id.ids.tolist(), by_id.groups, self.task.target_.columns
+        rows = by_id.ids.astype(str).rename(None), by_id.groups, self.task.target_.columns
         return digest(self.fingerprint, rows, self.task.metric_.name)[:16]
 
     def cross_fitting(self) -> list[tuple[Array, Array]]:

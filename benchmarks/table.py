@@ -1,0 +1,34 @@
+"""Writes docs/benchmarks.md from the recorded rows and each benchmark's own description."""
+
+import ast
+import json
+
+from harness import HERE
+
+INTRODUCTION = """\
+# Benchmarks
+
+`make bench` runs every benchmark beside its peer and writes this page. It needs the data sets in
+`../shared/data` and takes several hours; `python benchmarks/NAME.py` runs one. Peers run in their
+own environment, from `benchmarks/peers.txt`.
+
+The figures are from two cores of an AMD EPYC with 24 GB of memory, unless a row says otherwise. A
+ratio above 1 favours xp.
+"""
+
+
+def section(results):
+    script = HERE / f"{results.stem}.py"
+    yield f"\n## {results.stem.replace('_', ' ').capitalize()}\n"
+    yield f"{ast.get_docstring(ast.parse(script.read_text(encoding='utf-8')))}\n"
+    yield "| what | xp | against | ratio | target | |\n|---|---|---|---|---|---|"
+    for row in json.loads(results.read_text(encoding="utf-8")):
+        ratio = "" if row["ratio"] is None else f"{row['ratio']:g}"
+        verdict = ("met" if row["met"] else "**missed**") if row["target"] else ""
+        yield f"| {' | '.join([row['what'], row['xp'], row['peer'], ratio, row['target'], verdict])} |"
+
+
+if __name__ == "__main__":
+    lines = [line for path in sorted(HERE.glob("results/*.json")) for line in section(path)]
+    page = INTRODUCTION + "\n".join(lines) + "\n"
+    (HERE.parent / "docs/benchmarks.md").write_text(page, encoding="utf-8")
