@@ -41,8 +41,13 @@ from .errors import listed as listed
 from .experiments.experiment import Experiment as Experiment
 from .experiments.experiment import register as register
 from .features.blocks import Blocks as Blocks
+from .features.categories import Counts as Counts
+from .features.categories import GroupAggregates as GroupAggregates
 from .features.columns import Columns as Columns
+from .features.dates import Dates as Dates
 from .features.encoder import SentenceEncoder as SentenceEncoder
+from .features.free_text import Topics as Topics
+from .features.free_text import Words as Words
 from .features.kinds import AssumedLabelFree as AssumedLabelFree
 from .features.kinds import Augmentation as Augmentation
 from .features.kinds import CrossFitted as CrossFitted
@@ -50,6 +55,7 @@ from .features.kinds import FeatureSet as FeatureSet
 from .features.kinds import LabelFree as LabelFree
 from .features.matrices import CodedMatrix as CodedMatrix
 from .features.matrices import FilledMatrix as FilledMatrix
+from .features.missing import Missing as Missing
 from .features.sequences import Sequences as Sequences
 from .features.target_encoding import TargetEncoding as TargetEncoding
 from .features.word_vectors import WordVectors as WordVectors
