@@ -1,7 +1,6 @@
 FROM python:3.11.7-slim-bookworm
 
-# LightGBM needs OpenMP. Debian's stable release fixes the version.
-# hadolint ignore=DL3008
+# LightGBM needs OpenMP.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
@@ -16,7 +15,6 @@ RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" torch==2.13.
 COPY pyproject.toml README.md ./
 COPY platform platform
 COPY experiments experiments
-# hadolint ignore=DL3013
 RUN pip install --no-cache-dir --no-deps --no-build-isolation . \
     && useradd --create-home --uid 1000 xp \
     && install --directory --owner xp /project

@@ -25,7 +25,8 @@ def section(results):
     for row in json.loads(results.read_text(encoding="utf-8")):
         ratio = "" if row["ratio"] is None else f"{row['ratio']:g}"
         verdict = ("met" if row["met"] else "**missed**") if row["target"] else ""
-        yield f"| {' | '.join([row['what'], row['xp'], row['peer'], ratio, row['target'], verdict])} |"
+        cells = [row["what"], row["xp"], row["peer"], ratio, row["target"], verdict]
+        yield f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

@@ -7,18 +7,17 @@ import numpy as np
 import pytest
 
 import xp
-from xp.experiments.discovery import experiment_names
+from xp.experiments.discovery import experiment_names, find_experiment
 from xp.experiments.recipe import Recipe, presets_of
 from xp.running.validation import Validation
 from xp.running.workbench import Workbench
 from xp.running.workers import Workers
+from xp.tuning.space import Space
 
 pytestmark = pytest.mark.parametrize("name", experiment_names())
 
 
 def quickest_preset(name):
-    from xp.experiments.discovery import find_experiment
-
     return "quick" if "quick" in presets_of(find_experiment(name)) else None
 
 
@@ -55,13 +54,14 @@ def test_a_folds_labels_do_not_reach_its_predictions(name):
         np.testing.assert_array_equal(before.value.predictions, after.value.predictions)
 
 
-def test_predict_reproduces_the_submission(name, project):
+def test_the_champion_reproduces_the_submission(name, project):
     result = xp.run(name, preset=quickest_preset(name), folds=2)
     (sample,) = project.glob(".xp/samples/*")
     folder = shutil.move(sample, project / "elsewhere")
     shutil.rmtree(project / ".xp")
 
-    predicted = xp.predict(result.run_id, folder, "again.csv")
+    xp.promote(f"model/{xp.register_model(result.name, 'model').version}")
+    predicted = xp.predict("model@champion", folder, "again.csv")
 
     assert result.sample
     assert predicted.submission.read_bytes() == result.submission.read_bytes()
@@ -69,6 +69,4 @@ def test_predict_reproduces_the_submission(name, project):
 
 def test_the_search_space_names_real_parameters(name):
     recipe = Recipe.of(name)
-    assert recipe.space
-    for key in recipe.space:
-        assert recipe.resolve(key)
+    assert Space(recipe, recipe.space).distributions()

@@ -11,7 +11,8 @@ from xp.cli.main import app
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, xp.cli.main as m; m.app(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys, xp.cli.main as m\n"
+    code += "m.app(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "Commands:" in loaded
     assert not {"mlflow", "torch", "pandas", "numpy", "sklearn"} & set(loaded.split())
