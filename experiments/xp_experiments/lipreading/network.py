@@ -1,65 +1,165 @@
-"""A small network that pools a clip into one attention slot for each symbol."""
+"""The layers between a clip's frames and one vector for each of its time steps."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.nn.utils import rnn
 
-import xp
+from xp_experiments.lipreading.heads import Head
+from xp_experiments.lipreading.timeline import Timeline
 
 
-class SlotNetwork(nn.Module):
-    def __init__(self, width: int, hidden: int, slots: int, symbols: int) -> None:
+class Neighbourhoods(nn.Module):
+    """Standardises each clip, and stacks each frame with the ones before and after it.
+
+    A 2D convolution of that stack is a 3D convolution that spans three frames. `appearance` is
+    the share of the clip's mean frame that is kept: it shows who speaks, more than what. With
+    `differences`, the neighbours are given as their change from the frame.
+    """
+
+    def __init__(self, appearance: float, differences: bool) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        for before, after in [(3, width), (width, 2 * width), (2 * width, 4 * width)]:
-            layers += [
-                nn.Conv2d(before, after, 3, 2, 1, bias=False),
-                nn.BatchNorm2d(after),
-                nn.ReLU(),
-            ]
-        self.frames = nn.Sequential(*layers, nn.Flatten(), nn.LazyLinear(hidden), nn.ReLU())
-        self.gru = nn.GRU(hidden, hidden, batch_first=True, bidirectional=True)
-        self.attention, self.symbols = nn.Linear(2 * hidden, slots), nn.Linear(2 * hidden, symbols)
+        self.appearance, self.differences = appearance, differences
 
-    def forward(self, clips: Tensor, mask: Tensor) -> Tensor:
-        lengths, slots = mask.sum(dim=1), self.attention.out_features
-        clips = (clips - clips.mean(dim=(2, 3), keepdim=True)) / 32
-        around = functional.pad(clips, (0, 0, 0, 0, 1, 1)).unfold(1, 3, 1)[mask].permute(0, 3, 1, 2)
-        steps = clips.new_zeros(*mask.shape, self.gru.input_size)
-        steps[mask] = self.frames(around)
-        packed = nn.utils.rnn.pack_padded_sequence(steps, lengths.cpu(), True, False)
-        steps = nn.utils.rnn.pad_packed_sequence(self.gru(packed)[0], True)[0]
-        time = (torch.arange(mask.shape[1], device=mask.device) + 0.5) / lengths[:, None] * slots
-        lean = (time[..., None] - torch.arange(slots, device=mask.device) - 0.5).square() * 4
-        weights = (
-            (self.attention(steps) - lean).masked_fill(~mask[..., None], -torch.inf).softmax(1)
+    def forward(self, frames: Tensor, timeline: Timeline) -> Tensor:
+        still, image = timeline.mean(frames), (1, 2, 3)
+        removed = still.lerp(still.mean(image, keepdim=True), self.appearance)
+        frames = frames - removed.index_select(0, timeline.clip)
+        spread = timeline.mean(frames.square().mean(image, keepdim=True)).sqrt()
+        frames = frames / (spread[timeline.clip] + 0.01)
+        if self.differences:
+            before, after = (
+                2 * (timeline.neighbour(frames, by, frames) - frames) for by in (-1, 1)
+            )
+        else:
+            before, after = (timeline.neighbour(frames, by) for by in (-1, 1))
+        return torch.cat([before, frames, after], dim=1).contiguous(
+            memory_format=torch.channels_last
         )
-        logits: Tensor = self.symbols(weights.transpose(1, 2) @ steps)
-        return logits
 
 
-class LipReader(xp.Network):
-    width: int = 16
-    hidden: int = 64
-    epochs = 8
-    batch_size = 32
+def _convolution(before: int, after: int, kernel: int, stride: int) -> list[nn.Module]:
+    return [
+        nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(after),
+    ]
 
-    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
-        module = SlotNetwork(self.width, self.hidden, y.shape[1], int(y.max()) + 1)
-        module.frames.eval()(torch.zeros(1, 3, *X["clips"].steps.shape[1:]))
-        return module
 
-    def inputs(self, X: xp.Blocks) -> tuple[xp.Array, ...]:
-        return X["clips"].padded(), X["clips"].mask()
+class ResidualBlock(nn.Module):
+    def __init__(self, before: int, after: int, stride: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            *_convolution(before, after, 3, stride),
+            nn.ReLU(inplace=True),
+            *_convolution(after, after, 3, 1),
+        )
+        self.shortcut = nn.Sequential(*_convolution(before, after, 1, stride) if stride > 1 else [])
 
-    def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
-        clips, mask = inputs
-        if self.module_.training:
-            clips = clips.roll(torch.randint(-2, 3, (2,)).tolist(), dims=(2, 3))
-            clips = clips.flip(3) if torch.rand(()) < 0.5 else clips
-        logits = self.module_(clips.float(), mask).transpose(1, 2)
-        return functional.cross_entropy(logits, y, reduction="none", label_smoothing=0.1).mean(1)
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.relu(self.branch(maps) + self.shortcut(maps))
 
-    def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
-        logits: Tensor = self.module_(inputs[0].float(), inputs[1])
-        return logits.softmax(dim=2).flatten(1)
+
+def image_layers(
+    channels: int,
+    kernel: int,
+    max_pool: tuple[int, int] | None,
+    widths: Sequence[int],
+    blocks: Sequence[int],
+    dropout: float,
+) -> nn.Sequential:
+    """A stem, then a stage for each width. Each but the first halves the image.
+
+    A stage is that many residual blocks, or with none a single convolution.
+    """
+    layers = [*_convolution(3 * channels, widths[0], kernel, 2), nn.ReLU(inplace=True)]
+    layers += [nn.MaxPool2d(max_pool)] if max_pool else []
+    for stage, (width, count) in enumerate(zip(widths, blocks, strict=True)):
+        before, stride = (widths[stage - 1], 2) if stage else (width, 1)
+        if count:
+            layers += [ResidualBlock(before, width, stride)]
+            layers += [ResidualBlock(width, width, 1) for _ in range(count - 1)]
+        elif stage:
+            layers += [*_convolution(before, width, 3, stride), nn.ReLU(inplace=True)]
+        layers.append(nn.Dropout(dropout))
+    return nn.Sequential(*layers)
+
+
+class Flatten(nn.Module):
+    """Keeps where in the image each feature lies, in the order that needs no copy."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+class AveragePool(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.mean(dim=(2, 3))
+
+
+class Position(nn.Module):
+    """Tells each step how far through its clip it is, and how long that clip is."""
+
+    def __init__(self, size: int, usual_length: float) -> None:
+        super().__init__()
+        self.usual_length, self.linear = usual_length, nn.Linear(3, size)
+
+    def forward(self, steps: Tensor, timeline: Timeline) -> Tensor:
+        place, length = 2 * timeline.progress - 1, (timeline.length / self.usual_length).log()
+        told: Tensor = steps + self.linear(torch.stack([place, place.square(), length], dim=1))
+        return told
+
+
+class TemporalBlock(nn.Module):
+    """A residual convolution over three steps that are `dilation` apart."""
+
+    def __init__(self, size: int, dilation: int) -> None:
+        super().__init__()
+        self.dilation = dilation
+        self.mix = nn.Sequential(
+            nn.Linear(3 * size, size, bias=False), nn.BatchNorm1d(size), nn.ReLU(inplace=True)
+        )
+
+    def forward(self, steps: Tensor, timeline: Timeline) -> Tensor:
+        before, after = (timeline.neighbour(steps, by) for by in (-self.dilation, self.dilation))
+        mixed: Tensor = steps + self.mix(torch.cat([before, steps, after], dim=1))
+        return mixed
+
+
+class Recurrence(nn.Module):
+    """A bidirectional GRU, which starts from each clip's own two ends."""
+
+    def __init__(self, size: int, hidden: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(size, hidden, batch_first=True, bidirectional=True)
+
+    def forward(self, steps: Tensor, timeline: Timeline) -> Tensor:
+        padded, lengths = timeline.padded(steps.float()), timeline.lengths.cpu()
+        packed = rnn.pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)
+        with torch.autocast(steps.device.type, enabled=False):  # it would pick unscaled float16
+            states = rnn.pad_packed_sequence(self.gru(packed)[0], batch_first=True)[0]
+        return states[timeline.clip, timeline.time]
+
+
+class LipNetwork(nn.Module):
+    """`side` is a second head, which reads the steps before time mixes them and only trains."""
+
+    def __init__(
+        self,
+        neighbourhoods: Neighbourhoods,
+        image: nn.Sequential,
+        temporal: Sequence[nn.Module],
+        side: Head | None,
+        head: Head,
+    ) -> None:
+        super().__init__()
+        self.neighbourhoods = neighbourhoods
+        self.image = image.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.temporal, self.side, self.head = nn.ModuleList(temporal), side, head
+
+    def forward(self, frames: Tensor, timeline: Timeline) -> tuple[Tensor, Tensor]:
+        """The steps as each frame gives them, and once they have seen the rest of the clip."""
+        alone = steps = self.image(self.neighbourhoods(frames, timeline))
+        for layer in self.temporal:
+            steps = layer(steps, timeline)
+        return alone, steps

@@ -1,27 +1,24 @@
 """Labels that are a fixed number of symbols, such as three digits."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any
 
 import numpy as np
 
 import xp
 
+_SMALLEST_PROBABILITY = 1e-15
+
 
 class Slots(xp.Target):
     """A label is one symbol for each slot, and a prediction one distribution for each slot."""
-
-    batch_size = 2000
 
     def __init__(self, slots: int, alphabet: list[str]) -> None:
         super().__init__([f"{slot + 1}: {symbol}" for slot in range(slots) for symbol in alphabet])
         self.slots, self.alphabet = slots, alphabet
 
-    @classmethod
-    def of(cls, labels: list[str]) -> Self:
-        return cls(len(labels[0]), sorted(set("".join(labels))))
-
     def encode(self, labels: Iterable[str]) -> xp.Array:
+        """(rows, slots): positions in the alphabet; -1 for a symbol that training never saw."""
         codes = {symbol: code for code, symbol in enumerate(self.alphabet)}
         return np.array([[codes.get(symbol, -1) for symbol in label] for label in labels])
 
@@ -29,10 +26,43 @@ class Slots(xp.Target):
         chosen = probabilities.reshape(len(probabilities), self.slots, -1).argmax(axis=2)
         return ["".join(self.alphabet[code] for code in row) for row in chosen]
 
+    def strata(self, labels: xp.Array) -> xp.Array:
+        return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
 
-def _all_slots_right(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
-    chosen = probabilities.reshape(*labels.shape, -1).argmax(axis=2)
-    return np.asarray((chosen == labels).all(axis=1))
+    def scores(self, model: Any, X: Any) -> xp.Array:
+        """The model gives (rows, slots, symbols), and its fold may lack the last symbols."""
+        known = model.predict_proba(X)
+        unseen = len(self.alphabet) - known.shape[2]
+        return np.pad(known.astype(float), [(0, 0), (0, 0), (0, unseen)]).reshape(len(known), -1)
+
+    def plots(self, truth: xp.Truth, predictions: xp.Array) -> dict[str, bytes]:
+        by_slot = _by_slot(truth.labels, predictions)
+        chosen, confidence = by_slot.argmax(axis=2), by_slot.max(axis=2).prod(axis=1)
+        return {
+            "confusion": xp.plots.confusion(truth.labels.ravel(), chosen.ravel(), self.alphabet),
+            "calibration": xp.plots.calibration((chosen == truth.labels).all(axis=1), confidence),
+        }
 
 
-ACCURACY = xp.MeanMetric("accuracy", True, "labels", _all_slots_right)
+def _by_slot(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+    return probabilities.reshape(*labels.shape, -1)
+
+
+def _share_right(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+    return np.asarray((_by_slot(labels, probabilities).argmax(axis=2) == labels).mean(axis=1))
+
+
+def _all_right(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+    return np.asarray(_share_right(labels, probabilities) == 1)
+
+
+def _surprise(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+    of_truth = np.take_along_axis(_by_slot(labels, probabilities), labels[..., None], 2)[..., 0]
+    return np.asarray(-np.log(np.maximum(of_truth * (labels >= 0), _SMALLEST_PROBABILITY)).sum(1))
+
+
+METRICS = {
+    "accuracy": xp.MeanMetric("accuracy", True, "labels", _all_right),
+    "slot_accuracy": xp.MeanMetric("slot_accuracy", True, "labels", _share_right),
+    "log_loss": xp.MeanMetric("log_loss", False, "probabilities", _surprise),
+}

@@ -1,95 +1,162 @@
 """The contest's folders in, `id,label` out."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
-import cv2
-import numpy as np
 import pandas as pd
-import xxhash
 
 import xp
-from xp_experiments.lipreading.slots import ACCURACY, Slots
+from xp_experiments.lipreading import sample, slots
+from xp_experiments.lipreading.clips import Clip, SentClip, find_clips
+
+_CLIPS_PER_PIECE = 1000
+_SPEAKER_FILES = ("speakers.txt", "speakers.tsv", "speakers.csv")
+_ID_HEADINGS = ("id", "clip", "clip_id", "clip id", "name")
 
 
 class Clips(xp.Task):
+    """Reads PREFIX_train/, PREFIX_train.txt and PREFIX_test/. A row holds one `Clip`."""
+
     prefix: str = "lip"
-    target_: Slots = xp.learnt()
+    speakers: Path | None = None
+    encoding: str = "utf-8-sig"
+    metric = "accuracy"
+    target_: xp.Classes | slots.Slots = xp.learnt()
+
+    sample_labels: ClassVar[list[str]]
+
+    def make_target(self, labels: pd.Series, path: Path) -> xp.Classes | slots.Slots:
+        """`labels` are indexed by their line in `path`."""
+        raise NotImplementedError
+
+    def encode(self, labels: pd.Series, path: Path) -> xp.Array:
+        return self.target_.encode(labels)
 
     def read(self, folder: Path) -> xp.Data:
-        path = xp.require_file(folder, f"{self.prefix}_train.txt")
-        labels = self._labels(path)
-        rows = self._clips(xp.require_file(folder, f"{self.prefix}_train"))
-        if len(missing := labels.index.difference(rows.index)):
-            raise xp.InputError(f"{path} has labels with no clip: {xp.listed(missing)}.")
-        rows = rows.loc[labels.index]
-        if empty := int((rows["frames"].map(len) == 0).sum()):
-            xp.current().report.note(f"Left out {empty} empty training clips.")
-        rows = rows[rows["frames"].map(len) > 0]
-        self.target_ = Slots.of(list(labels))
-        return xp.Data(rows, self.target_.encode(labels[rows.index]), self.read_test(folder))
+        name, note = f"{self.prefix}_train", xp.current().report.note
+        path = xp.require_file(folder, f"{name}.txt", f"{name}.tsv", f"{name}.csv")
+        table, rows = self._pairs(path, "label"), _rows(xp.require_file(folder, name))
+        absent = ~table["id"].isin(rows.index)
+        xp.refuse_first(absent, table["id"], path, f"has a label but no clip in {folder / name}")
+        if len(unlabelled := rows.index.difference(table["id"])):
+            note(f"Left out {_counted(unlabelled, 'training clip')} without a label.")
+        if len(empty := _empty(rows).difference(unlabelled)):
+            note(f"Left out {_counted(empty, 'empty training clip')}.")
+        if (table := table[~table["id"].isin(empty)].sort_values("id")).empty:
+            raise xp.InputError(f"Every labelled clip in {folder / name} is empty.")
+        self.target_, ids = self.make_target(table["label"], path), pd.Index(table["id"])
+        labels, groups = self.encode(table["label"], path), self._speakers(folder, ids)
+        if not (has_test := xp.find_file(folder, f"{self.prefix}_test") is not None):
+            note(f"{folder} has no {self.prefix}_test, so there is no submission.")
+        return xp.Data(rows.loc[ids], labels, self.read_test(folder) if has_test else None, groups)
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
-        rows = self._clips(xp.require_file(folder, f"{self.prefix}_test"))
-        if len(empty := rows.index[rows["frames"].map(len) == 0]):
-            xp.current().report.note(f"Empty test clips get a guess: {xp.listed(empty)}.")
+        rows = _rows(xp.require_file(folder, f"{self.prefix}_test"))
+        if len(empty := _empty(rows)):
+            xp.current().report.note(f"Guessed the label of {_counted(empty, 'empty test clip')}.")
         return xp.Unlabelled(rows, rows[[]])
 
-    def read_answers(self, path: Path, layout: pd.DataFrame) -> xp.Truth:
-        labels = self._labels(path)
-        return xp.Truth(labels.index, self.target_.encode(labels))
+    def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+        test = self.read_test(folder)
+        rows = test.rows[["clip"]]
+        starts = range(0, len(rows), _CLIPS_PER_PIECE)
+        return test.layout, (rows.iloc[start : start + _CLIPS_PER_PIECE] for start in starts)
 
-    def choose_metric(self) -> xp.Metric:
-        return ACCURACY
+    def read_answers(self, path: Path, layout: pd.DataFrame) -> xp.Truth:
+        table = self._pairs(path, "label")
+        return xp.Truth(pd.Index(table["id"]), self.encode(table["label"], path))
 
     def content(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[["digest"]]
 
     def write_submission(self, layout: pd.DataFrame, predictions: xp.Array, path: Path) -> None:
-        self.present(predictions).set_axis(layout.index).to_csv(path, header=False)
+        labels = pd.Series(self.target_.decode(predictions), layout.index)
+        labels.to_csv(path, header=False, lineterminator="\n", compression=None)
 
     def write_sample(self, folder: Path) -> None:
-        rng = np.random.default_rng(0)
-        for split, count, listing in [
-            ("train", 150, f"{self.prefix}_train.txt"),
-            ("test", 30, "answers.csv"),
-        ]:
-            lines = []
-            for _ in range(count):
-                digits, name = rng.integers(10, size=3), rng.bytes(16).hex()
-                clip = folder / f"{self.prefix}_{split}" / name
-                clip.mkdir(parents=True)
-                for number, digit in enumerate(np.repeat(digits, 2).tolist(), start=1):
-                    frame = np.full((64, 64), 180, np.uint8)
-                    cv2.ellipse(
-                        frame,
-                        (32, 34),
-                        (8 + 8 * (digit % 3), 3 + 3 * (digit // 3)),
-                        0,
-                        0,
-                        360,
-                        40,
-                        -1,
-                    )
-                    cv2.imwrite(str(clip / f"{number}.png"), frame)
-                lines.append(f"{name}\t{''.join(map(str, digits))}\n")
-            (folder / listing).write_text("".join(lines))
+        sample.write(folder, self.prefix, self.sample_labels)
 
-    def _labels(self, path: Path) -> pd.Series:
-        table = xp.read_table(path, names=["id", "label"])
-        return table["label"].set_axis(xp.to_ids(table["id"], path))
+    def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[["clip"]].map(Clip.as_text)
 
-    def _clips(self, folder: Path) -> pd.DataFrame:
-        clips = {
-            clip.name: sorted(
-                (path for path in clip.glob("*.png") if path.stem.isdigit()),
-                key=lambda path: int(path.stem),
-            )
-            for clip in sorted(folder.iterdir())
-            if clip.is_dir()
-        }
-        digests = [
-            xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in frames))
-            for frames in clips.values()
-        ]
-        frames = [[str(path) for path in paths] for paths in clips.values()]
-        return pd.DataFrame({"frames": frames, "digest": digests}, index=list(clips))
+    def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
+        cells = raw[xp.find_column("clip", list(map(str, raw.columns)), "the request")]
+        clips = [SentClip.of(row, text) for row, text in enumerate(cells, start=1)]
+        return pd.DataFrame({"clip": clips}, index=raw.index)
+
+    def _pairs(self, path: Path, column: str) -> pd.DataFrame:
+        """The columns `id` and `column` by line, from a file with or without a header."""
+        table = xp.read_table(path, names=["id", column], encoding=self.encoding).map(str.strip)
+        if table["id"].iloc[0].casefold() in _ID_HEADINGS:
+            table = table.iloc[1:]
+        if table.empty:
+            raise xp.InputError(f"{path} has no rows.")
+        xp.to_ids(table["id"], path)
+        xp.refuse_first(table[column] == "", table["id"], path, f"has no {column}")
+        return table
+
+    def _speakers(self, folder: Path, ids: pd.Index) -> xp.Array | None:
+        if self.speakers is None:
+            path = xp.find_file(folder, *_SPEAKER_FILES)
+        else:
+            path = folder / self.speakers if (folder / self.speakers).exists() else self.speakers
+        if path is None:
+            return None
+        speakers = self._pairs(path, "speaker").set_index("id")["speaker"].reindex(ids)
+        if speakers.hasnans:
+            raise xp.InputError(f"{path} has no speaker for {xp.listed(ids[speakers.isna()])}.")
+        xp.current().report.note(f"Folds keep each of {speakers.nunique()} speakers together.")
+        return xp.to_groups(speakers)
+
+
+class Words(Clips):
+    """Each clip is one of several unrelated words."""
+
+    sample_labels = sample.WORDS
+
+    def make_target(self, labels: pd.Series, path: Path) -> xp.Classes:
+        return xp.Classes.of(labels)
+
+
+class Codes(Clips):
+    """Each clip spells a code. Its length and its alphabet come from the labels."""
+
+    prefix = "hack_lip"
+    sample_labels = sample.NUMBERS
+    own_metrics = slots.METRICS
+
+    def make_target(self, labels: pd.Series, path: Path) -> slots.Slots:
+        return slots.Slots(int(labels.str.len().mode().max()), sorted(set("".join(labels))))
+
+    def encode(self, labels: pd.Series, path: Path) -> xp.Array:
+        assert isinstance(self.target_, slots.Slots)
+        problem = (
+            f"does not have {self.target_.slots} symbols like the other labels (a spreadsheet "
+            "may have dropped leading zeros; for whole words, run lipreading-words)"
+        )
+        lines = labels.sort_index()
+        xp.refuse_first(lines.str.len() != self.target_.slots, lines, path, problem)
+        return self.target_.encode(labels)
+
+    def choose_metric(self) -> xp.Metric:
+        if self.metric not in slots.METRICS:
+            raise xp.InputError(f"Codes are scored by {xp.listed(slots.METRICS)}: {self.metric}.")
+        return super().choose_metric()
+
+
+def _rows(folder: Path) -> pd.DataFrame:
+    clips, digests = find_clips(folder), []
+    for clip in clips.values():
+        digests.append(clip.digest())
+        xp.current().progress(len(digests), len(clips))
+    columns = {"clip": list(clips.values()), "digest": digests, "folder": folder.name}
+    return pd.DataFrame(columns, index=pd.Index(list(clips), name="id"))
+
+
+def _empty(rows: pd.DataFrame) -> pd.Index:
+    return rows.index[rows["clip"].map(len) == 0]
+
+
+def _counted(ids: pd.Index, kind: str) -> str:
+    return f"{len(ids):,} {kind}{'s' if len(ids) > 1 else ''} ({xp.listed(ids)})"

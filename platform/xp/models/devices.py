@@ -1,6 +1,7 @@
 """Where torch runs, and how it is kept repeatable."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,8 @@ from xp.errors import InputError
 
 def choose(name: str, *, for_training: bool = True) -> torch.device:
     """`auto` is CUDA where there is one. A model trained on a GPU predicts on any machine."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise InputError(f"The device is auto, cpu, cuda, cuda:N or mps, not {name!r}.")
     has_cuda = torch.cuda.is_available()
     if name.startswith("cuda") and not has_cuda:
         if for_training:
@@ -66,6 +69,7 @@ def repeatable(seed: int) -> Iterator[None]:
     if torch.cuda.is_available():
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.backends.cudnn.allow_tf32 = False  # or a prediction would depend on its batch
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from xp.arrays import Array
@@ -15,6 +16,7 @@ from xp.features.sequences import Sequences
 from xp.models import devices
 from xp.models.batches import batches
 from xp.models.model import Model
+from xp.models.muon import Muon
 from xp.models.trainer import Examples, Trainer
 
 _OPTIMIZERS: dict[str, Any] = {
@@ -22,7 +24,12 @@ _OPTIMIZERS: dict[str, Any] = {
     "adam": torch.optim.Adam,
     "adagrad": torch.optim.Adagrad,
     "sgd": torch.optim.SGD,
+    "muon": Muon,
 }
+
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Network(Model):
@@ -33,22 +40,23 @@ class Network(Model):
     """
 
     _: KW_ONLY
-    epochs: int = 30
-    batch_size: int = 64
-    learning_rate: float = 3e-3
-    weight_decay: float = 1e-2
-    optimizer: Literal["adamw", "adam", "adagrad", "sgd"] = "adamw"
+    epochs: Count = 30
+    batch_size: Count = 64
+    learning_rate: Amount = 3e-3
+    weight_decay: Amount = 1e-2
+    optimizer: Literal["adamw", "adam", "adagrad", "sgd", "muon"] = "adamw"
     schedule: Literal["cosine", "constant"] = "cosine"
-    warmup: float = 0.05
-    gradient_clip: float | None = None
-    patience: int | None = None
-    holdout: float = 0.1
-    averaging: float = 0.0
+    warmup: Share = 0.05
+    gradient_clip: Amount | None = None
+    patience: Count | None = None
+    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    averaging: Share = 0.0
     device: str = "auto"
     random_state: int | None = None
     module_: nn.Module = learnt()
 
     mixed_precision: ClassVar[bool] = False  # bfloat16 while training on a GPU
+    prediction_batches: ClassVar[int] = 4  # how many batches are joined where nothing is learnt
     distributed: ClassVar[bool] = False  # its trainer shares the work between torchrun's processes
 
     def build(self, X: Blocks, y: Array) -> nn.Module:
@@ -97,7 +105,8 @@ class Network(Model):
 
     def predict(self, X: Any) -> Array:
         blocks, device = self.prepare(Blocks.of(X)), devices.choose(self.device, for_training=False)
-        order = batches(np.arange(len(blocks)), 4 * self.batch_size, self.lengths(blocks))
+        size = self.prediction_batches * self.batch_size
+        order = batches(np.arange(len(blocks)), size, self.lengths(blocks))
         with devices.repeatable(0), torch.inference_mode(), devices.moved(self.module_, device):
             parts = [
                 self.outputs(devices.send(self.inputs(blocks[rows]), device)) for rows in order

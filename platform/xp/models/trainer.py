@@ -81,7 +81,8 @@ class Trainer:
 
     def inner_loss(self) -> float:
         """What early stopping watches; less is better."""
-        order = batches(self.stopping, 4 * self.network.batch_size, self.lengths)
+        size = self.network.prediction_batches * self.network.batch_size
+        order = batches(self.stopping, size, self.lengths)
         return float(sum(self.batch_loss(rows) * len(rows) for rows in order)) / len(self.stopping)
 
     def batch_loss(self, rows: Array) -> Tensor:

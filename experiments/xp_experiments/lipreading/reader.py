@@ -1,0 +1,179 @@
+"""The model. Its defaults are the fast recipe, and the preset `original` resizes the same parts."""
+
+import copy
+import math
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+import xp
+from xp_experiments.lipreading import augmentation, network
+from xp_experiments.lipreading.heads import Head, SlotHead, StepHead
+from xp_experiments.lipreading.timeline import Timeline
+
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_FEWEST_EPOCHS, _FEWEST_CLIPS_IN_A_BATCH = 4, 8
+_EPOCHS_AT_STRENGTH_ONE, _GREATEST_STRENGTH = 15, 2.2
+_LEAN = 6.0
+
+
+class LipReader(xp.Network):
+    """Labels clips. `y` is one class for each clip, or a row of symbols.
+
+    docs/lipreading.md describes each parameter.
+    """
+
+    appearance: Share = 0.4
+    differences: bool = True
+    kernel: Literal[3, 5, 7] = 3
+    max_pool: tuple[Count, Count] | None = None
+    widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (16, 32, 64)
+    blocks: tuple[Annotated[int, Field(ge=0)], ...] | None = None
+    average_pool: bool = False
+    embedding: Count = 128
+    dropout: Share = 0.0
+    dilations: tuple[Count, ...] | None = None
+    gru: Count | None = None
+    head: Literal["slots", "steps"] = "slots"
+    side_weight: Amount = 0.0
+
+    budget: Count | None = 500_000
+    batch_frames: Count | None = 256
+    bucketed: bool = False
+    augment: Amount | None = None
+    mixup: Amount = 0.0
+    label_smoothing: Share = 0.2
+    mirror: bool = True
+    epochs = 120
+    batch_size = 32
+    optimizer = "muon"
+    learning_rate = 8e-3
+    weight_decay = 0.15
+
+    module_: network.LipNetwork = xp.learnt()
+    strength_: float = xp.learnt()
+    mixed_precision = True
+    prediction_batches = 1
+
+    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
+        clips, labels = X["clips"], torch.tensor(y).reshape(len(y), -1)
+        slots, symbols, usual_length = labels.shape[1], int(y.max()) + 1, clips.lengths.mean()
+        if y.ndim == 1:
+            self.classes_ = np.arange(symbols)
+        image, temporal = self._image(*clips.steps.shape[1:]), self._temporal(usual_length, slots)
+        size = 2 * self.gru if self.gru else self.embedding
+        return network.LipNetwork(
+            network.Neighbourhoods(self.appearance, self.differences),
+            image,
+            temporal,
+            side=SlotHead(self.embedding, slots, symbols, lean=0) if self.side_weight else None,
+            head=SlotHead(size, slots, symbols, _LEAN)
+            if self.head == "slots"
+            else StepHead(size, labels.unique(dim=0)),
+        )
+
+    def make_trainer(self, examples: xp.Examples) -> xp.Trainer:
+        """Fewer clips are seen more often, and so are changed more each time."""
+        lengths, sized = examples.X["clips"].lengths, copy.copy(self)
+        if self.budget:
+            affordable = max(_FEWEST_EPOCHS, round(self.budget / lengths.sum()))
+            sized.epochs = min(self.epochs, affordable)
+        if self.batch_frames:
+            fitting = max(_FEWEST_CLIPS_IN_A_BATCH, round(self.batch_frames / lengths.mean()))
+            sized.batch_size = min(self.batch_size, fitting)
+        usual = np.clip(math.sqrt(sized.epochs / _EPOCHS_AT_STRENGTH_ONE), 1, _GREATEST_STRENGTH)
+        self.strength_ = sized.strength_ = float(usual if self.augment is None else self.augment)
+        chosen = {"epochs": sized.epochs, "batch_size": sized.batch_size, "augment": self.strength_}
+        xp.current().report.numbers |= chosen
+        return xp.Trainer(sized, examples)
+
+    def lengths(self, X: xp.Blocks) -> xp.Array | None:
+        return super().lengths(X) if self.bucketed else None
+
+    def inputs(self, X: xp.Blocks) -> tuple[xp.Array, ...]:
+        return X["clips"].flat(), X["clips"].lengths
+
+    def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
+        (frames, timeline), y = _unpacked(inputs), y.reshape(len(y), -1)
+        targets: list[tuple[Tensor, Tensor | float]] = [(y, 1.0)]
+        if self.module_.training:
+            with torch.autocast(frames.device.type, enabled=False):
+                frames, timeline, targets = self._augmented(frames, timeline, y)
+
+        def judged(head: Head, steps: Tensor) -> Tensor:
+            logits, smoothing = head(steps, timeline), self.label_smoothing
+            losses = [head.loss(logits, timeline, y, smoothing) * share for y, share in targets]
+            return torch.stack(losses).sum(dim=0)
+
+        alone, steps = self.module_(frames, timeline)
+        loss = judged(self.module_.head, steps)
+        side = self.module_.side
+        return loss if side is None else loss + self.side_weight * judged(side, alone)
+
+    def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        (frames, timeline), head = _unpacked(inputs), self.module_.head
+        views = [frames, frames.flip(3)] if self.mirror else [frames]
+        logits = [head(self.module_(view, timeline)[1], timeline) for view in views]
+        return torch.stack([head.probabilities(each, timeline) for each in logits]).mean(dim=0)
+
+    def predict_proba(self, X: Any) -> xp.Array:
+        """(clips, classes) for words, and (clips, slots, symbols) for codes."""
+        probabilities = super().predict(X)
+        return probabilities[:, 0] if hasattr(self, "classes_") else probabilities
+
+    def predict(self, X: Any) -> xp.Array:
+        return np.asarray(self.predict_proba(X).argmax(axis=-1))
+
+    def _image(self, height: int, width: int, channels: int) -> nn.Sequential:
+        blocks = [0] * len(self.widths) if self.blocks is None else self.blocks
+        if len(blocks) != len(self.widths):
+            raise xp.InputError(f"model.blocks needs a count for each of the widths {self.widths}.")
+        layers = network.image_layers(
+            channels, self.kernel, self.max_pool, self.widths, blocks, self.dropout
+        )
+        layers.append(network.AveragePool() if self.average_pool else network.Flatten())
+        features = layers.eval()(torch.zeros(1, 3 * channels, height, width)).shape[1]
+        layers.append(nn.Linear(features, self.embedding))
+        if not self.gru:  # which has gates of its own
+            layers.extend([nn.BatchNorm1d(self.embedding), nn.ReLU(inplace=True)])
+        return layers.append(nn.Dropout(self.dropout))
+
+    def _temporal(self, usual_length: float, slots: int) -> list[nn.Module]:
+        """By default, convolutions are added until a step sees most of one symbol."""
+        dilations = [1, 1] if self.dilations is None else list(self.dilations)
+        while self.dilations is None and 3 + 2 * sum(dilations) < 0.6 * usual_length / slots:
+            dilations.append(sum(dilations) + 1)
+        layers: list[nn.Module] = [network.TemporalBlock(self.embedding, by) for by in dilations]
+        if self.gru:
+            return [*layers, network.Recurrence(self.embedding, self.gru)]
+        return [network.Position(self.embedding, float(usual_length)), *layers]
+
+    def _augmented(
+        self, frames: Tensor, timeline: Timeline, y: Tensor
+    ) -> tuple[Tensor, Timeline, list[tuple[Tensor, Tensor | float]]]:
+        """The changed clips, with each label that they show and its share."""
+        strength, original, own = self.strength_, frames, torch.arange(len(y), device=y.device)
+        changed = augmentation.other_speeds(timeline, strength) if strength else timeline
+        targets: list[tuple[Tensor, Tensor | float]] = [(y, 1.0)]
+        if strength:
+            frames = augmentation.resampled(original, timeline, own, changed)
+        if self.mixup:
+            partners, shares = own.roll(1), augmentation.mixup_shares(timeline, self.mixup)
+            others = augmentation.resampled(original, timeline, partners, changed)
+            frames = frames.lerp(others, shares[changed.clip].view(-1, 1, 1, 1))
+            targets = [(y, 1 - shares), (y[partners], shares)]
+        if strength:
+            frames = augmentation.moved(frames, changed, strength)
+            frames = augmentation.relit(frames, changed, strength)
+        return frames, changed, targets
+
+
+def _unpacked(inputs: tuple[Tensor, ...]) -> tuple[Tensor, Timeline]:
+    frames, lengths = inputs
+    return frames.permute(0, 3, 1, 2).float(), Timeline(lengths)
