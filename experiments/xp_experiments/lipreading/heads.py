@@ -69,7 +69,7 @@ class StepHead(Head):
 
     def probabilities(self, logits: Tensor, timeline: Timeline) -> Tensor:
         of_labels = timeline.mean(logits.softmax(dim=1))
-        return torch.tensordot(of_labels, functional.one_hot(self.labels).float(), dims=1)
+        return torch.einsum("cl,lps->cps", of_labels, functional.one_hot(self.labels).float())
 
 
 def _cross_entropy(logits: Tensor, classes: Tensor, smoothing: float) -> Tensor:
