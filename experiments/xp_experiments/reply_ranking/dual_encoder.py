@@ -36,7 +36,7 @@ class _Towers(nn.Module):
 
 
 class DualEncoder(xp.Network):
-    """Picks each line's answer among those of its batch (Henderson et al., 2017).
+    """Picks each line's answer among those of its batch.
 
     It is fitted on the sparse blocks `line` and `answer`, and predicts the two vectors of each
     `line`. A line's vector times an answer's estimates log P(answer | line) / P(answer).

@@ -62,9 +62,8 @@ class VectorSimilarities(Comparisons):
         lines: dict[str, Any] = {line: vectors[texts.codes[line]] for line in LINES}
         reply, lines["context"] = vectors[texts.codes["reply"]], sum(lines.values())
         return {
-            f"{name} with {line}": row_sums(scale(reply) * scale(of_line))
-            for name, scale in [("dot product", np.asarray), ("cosine", unit)]
-            for line, of_line in lines.items()
+            **{f"dot product with {n}": row_sums(reply * line) for n, line in lines.items()},
+            **{f"cosine with {n}": row_sums(unit(reply) * unit(line)) for n, line in lines.items()},
         }
 
 

@@ -50,7 +50,7 @@ class MeaningSimilarities(Comparisons):
         reply, sizes = vectors[texts.codes["reply"]], np.bincount(contexts)
         members = counted(sequences(np.argsort(contexts, kind="stable"), sizes), len(contexts))
         others = {line: vectors[texts.codes[line]] for line in LINES}
-        whole = unit(sum(others.values()))
+        whole = unit(np.sum(list(others.values()), axis=0))
         rivals = ratio((members @ reply)[contexts] - reply, sizes[contexts, None] - 1)
         return {
             f"meaning like {name}": row_sums(reply * other)

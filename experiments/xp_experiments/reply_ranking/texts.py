@@ -64,7 +64,7 @@ class Texts:
             return sum(bags[self.codes[line]] for line in LINES)
         if part in _OVERLAPPED:
             return self.bag("reply", bags).multiply(self.bag(_OVERLAPPED[part], bags)).sign()
-        return bags[self.codes[part]]  # type: ignore[index]
+        return bags[self.codes[part]]
 
     def against_lines(self, vectors: Any) -> list[xp.Array]:
         """The dot product of the reply with each line, given a vector for each distinct text."""

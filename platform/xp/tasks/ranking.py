@@ -147,7 +147,8 @@ class Ranking(Table):
 
 def _whole(pieces: Iterator[pd.DataFrame], groups: pd.Series) -> Iterator[pd.DataFrame]:
     """The same rows, with each group held back until its last row has come."""
-    sizes, waiting = np.bincount(groups), []
+    sizes = np.bincount(groups)
+    waiting: list[pd.DataFrame] = []
     for piece in pieces:
         rows = pd.concat([*waiting, piece])
         codes = groups.loc[rows.index].to_numpy()
