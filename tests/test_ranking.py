@@ -10,7 +10,6 @@ from sklearn.metrics import ndcg_score
 
 import xp
 from support import experiment, out_of_fold
-from xp.tasks.ranking import _whole
 
 ROWS = st.tuples(st.integers(0, 4), st.integers(0, 3), st.sampled_from([-1, 0, 0.5, 1, 2.5]))
 
@@ -54,7 +53,7 @@ def test_a_group_is_never_split_between_batches():
 def test_a_group_is_never_split_between_the_pieces_of_a_file():
     groups = pd.Series([0, 0, 1, 2, 1, 2, 3])
     rows = groups.to_frame("group")
-    pieces = _whole(iter([rows[:3], rows[3:4], rows[4:]]), groups)
+    pieces = xp.Grades.whole_groups(iter([rows[:3], rows[3:4], rows[4:]]), groups)
     assert [piece.index.tolist() for piece in pieces] == [[0, 1], [2, 3, 4, 5, 6]]
 
 

@@ -1,5 +1,6 @@
 """The contest's files and metric."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from .writing import Style
 GRADES = ("bad", "neutral", "good")
 FIELDS = ("context_id", "context_2", "context_1", "context_0", "reply_id", "reply")
 LABELLED_FIELDS = (*FIELDS, "label", "confidence")
+_IDS = ["context_id", "reply_id"]
 _ROW = tuple(name for name in FIELDS if name != "reply_id")
 _TEST_FILES = ("final.tsv", "public.tsv")
 
@@ -44,10 +46,10 @@ class ReplyRanking(xp.Task):
             if not Path(source).is_file():
                 raise xp.InputError(f"There is no file {source}.")
         path = xp.require_file(folder, "train.tsv")
-        table = self._table(path, LABELLED_FIELDS)
+        table = pd.concat(self._pieces(path, LABELLED_FIELDS))
         gains = xp.Grades.gains(table["label"], GRADES, path)
         confidence = xp.to_numbers(table["confidence"], path, required=True)
-        is_outside = pd.Series((confidence < 0) | (confidence > 1))
+        is_outside = (confidence < 0) | (confidence > 1)
         xp.refuse_first(is_outside, table["confidence"], path, "is not between 0 and 1")
         self.target_, self.style_ = ReplyGrades("context_id"), Style.of(table["reply"])
         if not self.style_.has_final_marks:
@@ -56,7 +58,7 @@ class ReplyRanking(xp.Task):
             )
         has_test = self.test or xp.find_file(folder, *_TEST_FILES)
         return xp.Data(
-            rows=self._rows(table).set_axis(_ids(table)),
+            rows=self._rows(_by_id(table, path)),
             labels=gains,
             test=self.read_test(folder) if has_test else None,
             groups=xp.to_groups(table["context_id"]),
@@ -70,19 +72,24 @@ class ReplyRanking(xp.Task):
         return xp.ndcg(scale=100_000)
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
+        layout, pieces = self.stream_test(folder)
+        return xp.Unlabelled(pd.concat(pieces), layout)
+
+    def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         names = [self.test] if self.test else _TEST_FILES
         path = folder if folder.is_file() else xp.require_file(folder, *names)
         if folder.is_dir() and sum(bool(xp.find_file(folder, name)) for name in names) > 1:
             xp.current().report.note(f"Ranked {path.name}. For the other: --set test=public.tsv.")
-        table = self._table(path, FIELDS)
-        layout = table[["context_id", "reply_id"]].set_axis(_ids(table))
-        return xp.Unlabelled(self._rows(table).set_axis(layout.index), layout)
+        layout = _by_id(pd.concat(piece[_IDS] for piece in self._pieces(path, FIELDS)), path)
+        groups = pd.Series(xp.to_groups(layout["context_id"]), index=layout.index)
+        pieces = (self._rows(_by_id(piece, path)) for piece in self._pieces(path, FIELDS))
+        return layout, xp.Grades.whole_groups(pieces, groups)
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> xp.Truth:
         """The test rows with their labels, in the form of `train.tsv`."""
-        table = self._table(path, LABELLED_FIELDS)
+        table = pd.concat(self._pieces(path, LABELLED_FIELDS))
         gains = xp.Grades.gains(table["label"], GRADES, path)
-        return xp.Truth(_ids(table), gains, xp.to_groups(table["context_id"]))
+        return xp.Truth(_by_id(table, path).index, gains, xp.to_groups(table["context_id"]))
 
     def write_submission(self, layout: pd.DataFrame, predictions: xp.Array, path: Path) -> None:
         contexts = layout["context_id"]
@@ -101,18 +108,11 @@ class ReplyRanking(xp.Task):
         table = pd.DataFrame({name: raw[found] for name, found in names.items()})
         return self._rows(table.astype(str).fillna(""))
 
-    def _table(self, path: Path, fields: tuple[str, ...]) -> pd.DataFrame:
-        table = xp.read_table(
+    def _pieces(self, path: Path, fields: tuple[str, ...]) -> Iterator[pd.DataFrame]:
+        for piece in xp.stream_table(
             path, names=fields, separator="\t", quoted=False, encoding=self.encoding
-        )
-        if len(table) > 1 and table["context_id"].iloc[0].strip().casefold() == "context_id":
-            table = table.iloc[1:]
-        for name in ("context_id", "reply_id"):
-            table = table.assign(**{name: table[name].str.strip()})
-            xp.refuse_first(table[name] == "", table[name], path, "is empty, but is an id")
-        is_repeated = table.duplicated(["context_id", "reply_id"])
-        xp.refuse_first(is_repeated, table["reply_id"], path, "repeats a reply id of its context")
-        return table
+        ):
+            yield piece.assign(**{name: piece[name].str.strip() for name in _IDS})
 
     def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
         rows = table[list(_ROW)].copy()
@@ -133,5 +133,10 @@ class ReplyRanking(xp.Task):
         )
 
 
-def _ids(table: pd.DataFrame) -> pd.Index:
-    return pd.Index(table["context_id"] + "/" + table["reply_id"], name="id")
+def _by_id(table: pd.DataFrame, source: Path) -> pd.DataFrame:
+    """A table that is indexed by line, indexed by `CONTEXT/REPLY` instead."""
+    for name in _IDS:
+        xp.refuse_first(table[name] == "", table[name], source, "is empty, but is an id")
+    is_repeated = table.duplicated(_IDS)
+    xp.refuse_first(is_repeated, table["reply_id"], source, "repeats a reply id of its context")
+    return table.set_axis(pd.Index(table["context_id"] + "/" + table["reply_id"], name="id"))

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from xp.arrays import Array
 from xp.errors import InputError, import_extra
-from xp.reading.tables import open_text
+from xp.reading.paths import open_text
 
 _BUCKETS_PER_WORD = 4
 _MOST_BUCKETS = 2_000_000  # fastText's own default

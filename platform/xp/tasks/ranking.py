@@ -13,10 +13,10 @@ from pydantic import Field
 from xp.arrays import Array
 from xp.data import Data, Truth, positions
 from xp.errors import InputError, listed
-from xp.metrics import METRICS, GroupMetric, Metric
+from xp.metrics import METRICS, GroupMetric, Metric, find_metric
 from xp.models.rankers import as_ranker
 from xp.reading import cells
-from xp.reading.tables import find_column
+from xp.reading.names import find_column
 from xp.tasks.table import Table
 from xp.tasks.target import Scorer, Target
 
@@ -68,6 +68,22 @@ class Grades(Target):
         cells.refuse_first(gains.isna(), column, source, f"is not one of {listed(grades, 10)}")
         return np.asarray(gains, dtype=np.float64)
 
+    @staticmethod
+    def whole_groups(pieces: Iterator[pd.DataFrame], groups: pd.Series) -> Iterator[pd.DataFrame]:
+        """The same rows, with each group held back until its last row has come.
+
+        `groups` numbers the group of every row from 0, by id.
+        """
+        sizes = np.bincount(groups)
+        waiting: list[pd.DataFrame] = []
+        for piece in pieces:
+            rows = pd.concat([*waiting, piece])
+            codes = groups.loc[rows.index].to_numpy()
+            is_whole = np.bincount(codes)[codes] == sizes[codes]
+            waiting = [rows[~is_whole]]
+            if is_whole.any():
+                yield rows[is_whole]
+
     def for_fitting(self, labels: Array) -> Array:
         return labels.astype(np.float64)
 
@@ -100,13 +116,15 @@ class Ranking(Table):
     def read(self, folder: Path) -> Data:
         if self.group is None:
             raise InputError("Ranking needs to know which rows compete: --set group=COLUMN.")
+        if self.metric and find_metric(self.metric).needs != "values":
+            raise InputError(f"A ranking gives scores, which {self.metric} cannot judge.")
         data = super().read(folder)
+        if data.labels.ndim > 1:
+            raise InputError(f"A ranking has one target, not {listed(self.targets_)}.")
         self.target_ = Grades(data.resources["group_column"])
         return data
 
     def choose_metric(self) -> Metric:
-        if self.metric_.needs != "values":
-            raise InputError(f"A ranking gives scores, which {self.metric} cannot judge.")
         return ndcg(self.cutoff) if self.metric == "ndcg" else self.metric_
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
@@ -115,7 +133,8 @@ class Ranking(Table):
             piece[find_column(str(self.group), list(piece), folder)] for piece in pieces
         )
         groups = pd.Series(cells.to_groups(names.astype(str).fillna("")), index=names.index)
-        return layout.assign(**{_GROUP: groups}), _whole(super().stream_test(folder)[1], groups)
+        pieces = Grades.whole_groups(super().stream_test(folder)[1], groups)
+        return layout.assign(**{_GROUP: groups}), pieces
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
         truth = super().read_answers(path, layout.drop(columns=_GROUP))
@@ -131,7 +150,9 @@ class Ranking(Table):
         table.insert(0, self.group or "group", np.arange(len(table)) // 8)
         merit = table["match"] - table["age"] / 2 + rng.normal(size=len(table)) / 2
         grades = self.grades or ["0", "1", "2"]
-        table[self.target or "target"] = pd.qcut(merit, len(grades), labels=grades)
+        table[self.target if isinstance(self.target, str) else "target"] = pd.qcut(
+            merit, len(grades), labels=grades
+        )
         table = table.rename_axis(self.id or "id")
         table.iloc[160:].to_csv(folder / "train.csv")
         table.iloc[:160, :-1].to_csv(folder / "test.csv")
@@ -140,19 +161,6 @@ class Ranking(Table):
     def _labels(self, column: pd.Series, source: Path) -> Array:
         if self.grades:
             return Grades.gains(column, self.grades, source)
-        gains = cells.to_numbers(column, source, required=True)
-        cells.refuse_first(pd.Series(gains < 0), column, source, "is negative, and a gain is not")
+        gains = super()._labels(column, source)
+        cells.refuse_first(gains < 0, column, source, "is negative, and a gain is not")
         return gains
-
-
-def _whole(pieces: Iterator[pd.DataFrame], groups: pd.Series) -> Iterator[pd.DataFrame]:
-    """The same rows, with each group held back until its last row has come."""
-    sizes = np.bincount(groups)
-    waiting: list[pd.DataFrame] = []
-    for piece in pieces:
-        rows = pd.concat([*waiting, piece])
-        codes = groups.loc[rows.index].to_numpy()
-        is_whole = np.bincount(codes)[codes] == sizes[codes]
-        waiting = [rows[~is_whole]]
-        if is_whole.any():
-            yield rows[is_whole]
