@@ -69,7 +69,7 @@ class Context:
     augmented: Array | None = None  # True where an augmentation made the row
     # For models only:
     metric: str | None = None
-    features_key: str | None = None  # equal keys promise equal X, y and weights
+    is_trial: bool = False  # other fits of the same rows will follow, so work is worth keeping
     checkpoint: Callable[[], Checkpoint | None] = _ignore
     on_epoch: Callable[[int, float], None] = _ignore  # given the loss; may end a poor trial
     progress: Callable[[int, int], None] = _ignore  # given the work done and the total

@@ -71,6 +71,8 @@ class Data:
 
 def positions(wanted: pd.Index, among: pd.Index, missing: str) -> Array:
     """Where each wanted id is. Rows are always joined this way, never by position."""
+    if wanted.dtype != among.dtype:  # a task may number its rows, and files hold text
+        wanted, among = wanted.astype(str), among.astype(str)
     found: Array = among.get_indexer(wanted)
     if (found < 0).any():
         raise InputError(f"{missing}: {listed(wanted[found < 0])}.")

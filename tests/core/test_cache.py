@@ -10,14 +10,16 @@ import pytest
 from scipy import sparse
 
 import xp
-from support import command, customers, lay_out, shared_data, write
+from support import command, customers, experiment, lay_out, shared_data, write
 from xp.caching.cache import Cache
 
 EXPERIMENT = """
+from pathlib import Path
 import xp
 import helpers
 
 SHIFT = 1
+LOG = Path("calls.log")
 
 class Scaled(xp.FeatureSet):
     def transform(self, X):
@@ -30,7 +32,7 @@ class Shifted(xp.LabelFree):
 class Late(xp.LabelFree):
     def transform(self, X):
         from late import factor
-        with open("calls.log", "a") as log:
+        with LOG.open("a") as log:
             log.write("called")
         return X[["COLUMN"]] * factor * float(open("lookup.txt").read())
 
@@ -90,6 +92,28 @@ def test_new_processes_on_real_data_recompute_just_what_changed():
     assert parts(command(*run, "--set", "num_leaves=4")["computed"]) == {"model"}
     edit("experiments/helpers.py", "* 2", "* 4")
     assert parts(command(*run)["computed"]) == {"scaled", "model"}
+
+
+def test_a_path_parameter_counts_by_its_content():
+    class Lookup(xp.LabelFree):
+        path: Path
+
+        def transform(self, X):
+            return X[["x"]]
+
+    looking = experiment(features=[Lookup(write("table.bin", "1"))])
+    xp.run(looking, lay_out())
+    write("table.bin", "2")
+    assert "lookup" in parts(xp.run(looking, "data").computed)
+
+
+def test_a_feature_set_that_changes_its_rows_changes_no_others():
+    class Careless(xp.LabelFree):
+        def transform(self, X):
+            X["x"] = 0.0
+            return X[["x"]]
+
+    assert xp.run(experiment(features=[Careless(), xp.Columns(["x"])]), lay_out()).score > 0.7
 
 
 def test_experiments_share_features():

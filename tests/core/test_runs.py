@@ -132,7 +132,7 @@ def test_score_joins_answers_by_id_and_wants_them_all():
 
 
 def test_a_run_name_stays_text_in_mlflow_filters():
-    data, name = lay_out(), 'it\'s 100% "mine" [b]'
+    data, name = lay_out(), 'it\'s 100% "mine" [b] a/1'
     result = xp.run(experiment(), data, name=name)
     xp.run(experiment(), data, name=name.replace("%", "x"))
     assert xp.score(name, data / "answers.csv").run_id == result.run_id

@@ -70,6 +70,7 @@ class _Digester:
         self.hash = xxhash.xxh3_128()
         self.open: set[int] = set()  # values being added, to end cycles
         self.code_seen: dict[int, Any] = {}
+        self.depth_in_code = 0
 
     def add(self, value: Any) -> None:
         if value is None or type(value) in (bool, int, float, complex, str):
@@ -86,7 +87,9 @@ class _Digester:
 
     def parts(self, value: Any) -> Iterator[Any]:
         if isinstance(value, type | types.FunctionType | types.ModuleType):
+            self.depth_in_code += 1
             yield from self.definition(value)
+            self.depth_in_code -= 1
         elif isinstance(value, types.CodeType):
             yield from (value.co_code, value.co_consts, value.co_names, value.co_exceptiontable)
         elif type(value) in (list, tuple):
@@ -96,7 +99,7 @@ class _Digester:
         elif isinstance(value, set | frozenset):
             yield from sorted(map(digest, value))
         elif isinstance(value, Path):
-            yield file_digest(value) if value.exists() and _is_input(value) else str(value)
+            yield self.path(value)
         elif isinstance(value, np.ndarray):
             yield from self.array(value)
         elif isinstance(value, pd.DataFrame):
@@ -111,6 +114,14 @@ class _Digester:
         else:
             yield type(value)
             yield from _state(value)
+
+    def path(self, path: Path) -> str:
+        """A parameter counts by its content. A constant in code may as well name a log, so it
+        counts by its name, and `reads` notices if it is read."""
+        project = Path.cwd()
+        if self.depth_in_code or not path.exists() or project.is_relative_to(path.resolve()):
+            return str(path.relative_to(project) if path.is_relative_to(project) else path)
+        return file_digest(path)
 
     def array(self, value: Any) -> Iterator[Any]:
         yield from (str(value.dtype), value.shape)
@@ -160,7 +171,7 @@ class _Digester:
                 relative = "." * (level if isinstance(level, int) and package else 0)
                 name = importlib.util.resolve_name(relative + step.argval, package)
                 inner = [f"{name}.{each}" for each in members] if type(members) is tuple else []
-                yield from sources.editable_files([name, *inner]).values()
+                yield from map(file_digest, sources.editable_files([name, *inner]).values())
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -175,13 +186,6 @@ def _holds(cell: types.CellType, module: str | None) -> bool:
         return sources.is_editable(module) and cell.cell_contents is not None
     except ValueError:  # a variable that was never set
         return False
-
-
-def _is_input(path: Path) -> bool:
-    """A folder that holds the project itself is a location, not something to read whole."""
-    folder = path.resolve()
-    is_code = path.is_dir() and any(path.glob("*.py"))
-    return not (is_code or Path.cwd().is_relative_to(folder))
 
 
 def _wrapped_code(value: Any) -> Any:

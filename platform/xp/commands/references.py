@@ -11,7 +11,8 @@ from xp.tracking.store import Store, StoredRun
 
 
 def find_version(store: Store, reference: str) -> Version | None:
-    return Registry(store).find(reference) if {"/", "@"} & set(reference) else None
+    is_version = {"/", "@"} & set(reference) and not store.named(reference)
+    return Registry(store).find(reference) if is_version else None
 
 
 def find_run(store: Store, reference: str) -> StoredRun:

@@ -16,6 +16,7 @@ FOLDER = "experiments"
 
 _IMPORTS_TORCH = re.compile(rb"^(import|from) torch\b", re.MULTILINE)
 _import_roots: list[str] = []
+_added_roots: list[str] = []
 _loaded: dict[str, tuple[Path, bytes]] = {}
 
 
@@ -38,8 +39,9 @@ def refresh() -> None:
     has_moved = roots != _import_roots
     if has_moved:
         # Last on the path, so that no file of the user's hides a library.
-        sys.path[:] = [entry for entry in sys.path if entry not in _import_roots] + roots
-        _import_roots[:] = roots
+        sys.path[:] = [entry for entry in sys.path if entry not in _added_roots]
+        _import_roots[:], _added_roots[:] = roots, [root for root in roots if root not in sys.path]
+        sys.path += _added_roots
         for root in roots:
             sys.path_importer_cache.pop(root, None)
     if has_moved or any(

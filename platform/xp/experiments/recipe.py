@@ -17,6 +17,7 @@ from xp.experiments.discovery import find_blender, find_experiment, load_metric
 from xp.experiments.experiment import Experiment, name_of
 from xp.metrics import METRICS, find_metric
 from xp.models.model import as_estimator
+from xp.tasks.task import Task
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -168,6 +169,8 @@ def _declared(experiment: type[Experiment], preset: str | None) -> Recipe:
     task = experiment.task or (first and first.task)
     if task is None or (experiment.model is None) == (first is None):
         raise InputError(f"{name} needs a task and either a model or members.")
+    if not isinstance(task, Task) or isinstance(experiment.model, type):
+        raise InputError(f"{name} needs instances as its task and model, such as xp.Table().")
     blender = experiment.blender or "optimised"
     spaces = {
         key if key.startswith(("task.", "run.")) else f"members.{member.name}.{key}": choices

@@ -73,8 +73,13 @@ def count_rows(block: Any) -> int:
     return int(block.shape[0]) if hasattr(block, "shape") else len(block)
 
 
+def own(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows that a feature set may change without others seeing it. pandas copies on write."""
+    return rows.copy(deep=False)
+
+
 def transform(name: str, transformer: Any, rows: pd.DataFrame) -> Any:
-    return checked(name, transformer.transform(rows), rows)
+    return checked(name, transformer.transform(own(rows)), rows)
 
 
 def checked(name: str, output: Any, rows: pd.DataFrame) -> Any:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
-from xxhash import xxh3_64_intdigest
 
 from xp.arrays import Array
+from xp.caching.digests import digest
 from xp.component import learnt
 from xp.context import current
 from xp.errors import InputError
@@ -29,7 +29,6 @@ _BINNED_CELLS_KEPT = 500_000_000
 class _Binned:
     """Training rows in LightGBM's bins, which every trial on the same features can share."""
 
-    matrix: CodedMatrix
     everything: "lightgbm.Dataset"
     inner: tuple[Array, Array] | None
     cells: int
@@ -39,7 +38,7 @@ class _Binned:
         return [self.everything.subset(rows).construct() for rows in self.inner or ()]  # type: ignore[arg-type]
 
 
-_binned: dict[tuple[Any, ...], _Binned] = {}
+_binned: dict[str, _Binned] = {}
 
 
 class LightGBM(Model):
@@ -79,15 +78,15 @@ class LightGBM(Model):
         y = np.asarray(y)
         if y.dtype.kind != "f":
             self.classes_, y = np.unique(y, return_inverse=True)
-        settings = self.settings()
+        blocks, settings = Blocks.of(X), self.settings()
+        self.matrix_ = CodedMatrix(blocks)
         try:
-            binned = self._binned(Blocks.of(X), y, sample_weight, settings)
+            binned = self._binned(blocks, y, sample_weight, settings)
             rounds = self._best_rounds(settings, binned) if binned.inner else self.n_estimators
             curve = [] if binned.inner else [binned.everything]
             self.booster_ = self._boost(settings, binned.everything, rounds, curve, "train")
         except lightgbm.basic.LightGBMError as error:
             raise InputError(f"LightGBM refused to train: {str(error).strip()}") from error
-        self.matrix_ = binned.matrix
         current().report.numbers["rounds"] = rounds
         return self
 
@@ -133,25 +132,19 @@ class LightGBM(Model):
     ) -> _Binned:
         import lightgbm
 
-        context = current()
-        holdout = self.holdout if self.early_stopping_rounds else 0
-        # A wrapper may fit several boosters on the same rows, each with columns and y of its own.
-        given = tuple(X.named), xxh3_64_intdigest(y.tobytes())
-        binning = self.max_bin, self.random_state, repr(self.extra), holdout, context.seed
-        key = (context.features_key, type(self), *given, *binning)
+        context, fields = current(), self.dataset_fields(y, weights)
+        numbers, categorical = self.matrix_(X), list(self.matrix_.categories)
+        wants_stopping = self.early_stopping_rounds and self.holdout
+        inner = context.inner_split(y, self.holdout) if wants_stopping else None
+        binning = self.max_bin, self.random_state, self.extra
+        key = digest(numbers, categorical, fields, inner, binning) if context.is_trial else ""
         if (binned := _binned.pop(key, None)) is None:
-            matrix = CodedMatrix(X)
-            numbers = matrix(X)
-            everything = lightgbm.Dataset(
-                numbers,
-                categorical_feature=list(matrix.categories),
-                params=settings,
-                **self.dataset_fields(y, weights),
-            ).construct()
-            inner = context.inner_split(y, holdout) if holdout else None
+            rows = lightgbm.Dataset(
+                numbers, categorical_feature=categorical, params=settings, **fields
+            )
             can_stop = inner is not None and len(inner[1]) > 0
-            binned = _Binned(matrix, everything, inner if can_stop else None, numbers.size)
-        if context.features_key:
+            binned = _Binned(rows.construct(), inner if can_stop else None, numbers.size)
+        if context.is_trial:
             _binned[key] = binned
             while sum(each.cells for each in _binned.values()) > _BINNED_CELLS_KEPT:
                 del _binned[next(iter(_binned))]

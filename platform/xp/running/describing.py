@@ -36,7 +36,7 @@ class Described:
 def describe(name: str, template: Any, rows: FoldRows) -> Described:
     transformer = clone(template, safe=False)
     if kinds.needs_cross_fitting(transformer):
-        transformer.fit(rows.training, rows.y)
+        transformer.fit(blocks.own(rows.training), rows.y)
         training = _cross_fitted(name, transformer, rows)
     else:
         y = None if isinstance(transformer, kinds.LabelFree) else rows.y
@@ -54,9 +54,9 @@ def describe(name: str, template: Any, rows: FoldRows) -> Described:
 def _fit_transform(transformer: Any, rows: pd.DataFrame, y: Array | None) -> Any:
     # Some transformers, such as scikit-learn's TargetEncoder, cross-fit in this method only.
     if hasattr(transformer, "fit_transform"):
-        return transformer.fit_transform(rows, y)
-    transformer.fit(rows, y)
-    return transformer.transform(rows)
+        return transformer.fit_transform(blocks.own(rows), y)
+    transformer.fit(blocks.own(rows), y)
+    return transformer.transform(blocks.own(rows))
 
 
 def _cross_fitted(name: str, transformer: Any, rows: FoldRows) -> Any:

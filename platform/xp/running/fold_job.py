@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -64,7 +64,7 @@ class FoldJob:
     metric: str
     seed: int
     model_seed: int
-    on_epoch: Callable[[int, float], None] | None = field(default=None)
+    on_epoch: Callable[[int, float], None] | None = None  # set for a tuning trial
 
     def run(self, cache: Cache) -> Step[FoldFit]:
         data = self.fetch_data()
@@ -154,7 +154,7 @@ class FoldJob:
         with using(
             seed=self.model_seed,
             metric=self.metric,
-            features_key=stamp,
+            is_trial=self.on_epoch is not None,
             groups=take(context.groups, padded),
             times=take(context.times, padded),
             augmented=np.arange(len(y)) >= real if len(y) > real else None,

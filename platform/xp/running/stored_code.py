@@ -38,6 +38,7 @@ class _Unpacked:
         self.folder = tempfile.TemporaryDirectory(prefix="xp-code-")
         write_all(Path(self.folder.name), files)
         self.packages = {Path(name).parts[0].removesuffix(".py") for name in files}
+        self.packages.discard("__main__")
         self.modules: dict[str, ModuleType] = {}
 
     @contextmanager

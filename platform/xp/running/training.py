@@ -69,7 +69,7 @@ def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
     for name, fitted in fold.features.items():
         if kinds.needs_cross_fitting(fitted.transformer):
             seed_globals(bench.options.seed)
-            relearn = partial(kinds.relearn, fitted.transformer, data.rows, bench.y)
+            relearn = partial(kinds.relearn, fitted.transformer, blocks.own(data.rows), bench.y)
             with using(groups=data.groups, times=data.times):
                 key = digest(fitted.stamp, "every label", bench.y)
                 step = bench.cache.remember(key, f"features.{name}, every label", relearn)

@@ -168,7 +168,7 @@ class Validation:
     def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:
         rows, test = self.bench.data.rows, self.bench.data.test
         seed_globals(seed)
-        transformer.fit(pd.concat([rows, test.rows]) if test else rows)
+        transformer.fit(pd.concat([rows, test.rows]) if test else blocks.own(rows))
         return transformer, blocks.transform(name, transformer, rows)
 
     def _name(self, repeat: int, fold: int, seed: int) -> str:

@@ -111,10 +111,15 @@ class Store:
     def get(self, run_id: str) -> StoredRun:
         return StoredRun.of(self.client.get_run(run_id))
 
+    def named(self, name: str) -> list[StoredRun]:
+        """The finished runs of this name, or else the others: a resumed run has a killed twin."""
+        alike = self.search(like("attributes.run_name", name), "tags.`xp.id` LIKE '%'")
+        found = [run for run in alike if run.name == name]
+        return [run for run in found if run.status == "FINISHED"] or found
+
     def find(self, reference: str) -> StoredRun:
         """A run by its name, its id or the start of its id."""
-        named = self.search(like("attributes.run_name", reference), "tags.`xp.id` LIKE '%'")
-        found = [run for run in named if run.name == reference]
+        found = self.named(reference)
         if not found and re.fullmatch(r"[0-9a-f]+", reference):
             found = self.search(f"tags.`xp.id` LIKE '{reference}%'", limit=6)
         if len(found) > 1:
