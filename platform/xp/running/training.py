@@ -28,6 +28,11 @@ _EXAMPLE_ROWS = 8
 def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], None]) -> Outcome:
     code = sources.user_files(recipe.modules, built_in=False)
     validation = Validation(recipe, bench)
+    if bench.data.test:  # now, so that a bad test row stops the run before any training
+        with using(report=validation.report, seed=recipe.run.seed, resources=bench.data.resources):
+            for name, fitted in validation.fitted_once.items():
+                for batch in bench.task.target_.batches(bench.data.test.rows):
+                    _describe_test(bench, bench.key_of(batch), name, fitted, batch)
     folds, refits = list(validation.jobs.values()), []
     if bench.splits[0].forward if recipe.run.refit is None else recipe.run.refit:
         everything = np.arange(len(bench.y))
@@ -77,18 +82,19 @@ def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
     return FoldModel(features, fold.model)
 
 
+def _describe_test(
+    bench: Workbench, rows_key: str, name: str, fitted: FittedFeatures, rows: pd.DataFrame
+) -> Any:
+    make = partial(blocks.transform, name, fitted.transformer, rows)
+    key = digest(fitted.stamp, rows_key)
+    return bench.cache.remember(key, f"features.{name}, test rows", make).value
+
+
 def _predict_test(
     scorer: Ensemble, stamps: list[str], test: Unlabelled, bench: Workbench
 ) -> TestPredictions:
     def scores(rows: pd.DataFrame) -> Array:
-        rows_key = bench.key_of(rows)
-
-        def describe(name: str, fitted: FittedFeatures, rows: pd.DataFrame) -> Any:
-            make = partial(blocks.transform, name, fitted.transformer, rows)
-            key = digest(fitted.stamp, rows_key)
-            return bench.cache.remember(key, f"features.{name}, test rows", make).value
-
-        return scorer(rows, describe)
+        return scorer(rows, partial(_describe_test, bench, bench.key_of(rows)))
 
     features = [fitted.stamp for fold in scorer.folds for fitted in fold.features.values()]
     key = digest(stamps, features, bench.test_key)
