@@ -136,7 +136,10 @@ def _irregular(
             if end > start + 1 or end == len(stretch):
                 _check_quotes(stretch[start:end], cells, layout)
             if not is_empty(cells):
-                if len(cells) < width or any(map(str.strip, cells[width:])):
+                has_more = any(map(str.strip, cells[width:]))
+                if has_more and len(cells) == layout.header_fields == layout.fields:
+                    current().report.note(f"{path.name}: skipped stray cells under no heading.")
+                elif has_more or len(cells) < width:
                     raise refuse(f"{len(cells)} fields where {width} are expected")
                 rows[start + 1] = cells[:width]
             start = end

@@ -55,6 +55,7 @@ class Layout:
     names: list[str]
     fields: int  # in a line, with any empty ones that end it
     lines_above: int  # the data
+    header_fields: int = 0  # with any nameless ones that end it
 
 
 def is_empty(cells: Sequence[str]) -> bool:
@@ -82,7 +83,7 @@ def find_layout(
         if _are_units(below):
             line = rows[above + 1][0]
             current().report.note(f"{path.name}: skipped line {line}, a row of units.")
-        return Layout(dialect, header, max(fields, len(header)), line)
+        return Layout(dialect, header, max(fields, len(header)), line, len(first))
     if order := _as_header(_trimmed(first), below, names):
         current().report.note(f"{path.name}: skipped line {line}, a header.")
         names, skipped = order, line
