@@ -1,6 +1,6 @@
 """The base of every task."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import Any, ClassVar
@@ -29,6 +29,7 @@ class Task(Component):
     metric_: Metric = learnt()
 
     own_metrics: ClassVar[Mapping[str, Metric]] = {}  # those that make sense for no other task
+    input_forms: ClassVar[Sequence[Sequence[str]]] = ()  # where `parse` takes any of these columns
 
     def read(self, folder: Path) -> Data:
         raise NotImplementedError

@@ -46,7 +46,10 @@ def save(model_folder: Path, destination: Path) -> None:
     served = Served(model_folder)
     example = served.predictor.example.reset_index(drop=True)
     # The task checks the cells itself. A `double` column would refuse integers and gaps.
-    inputs = Schema([ColSpec(AnyType(), str(name)) for name in example])
+    optional = dict.fromkeys(name for form in served.predictor.task.input_forms for name in form)
+    inputs = Schema(
+        [ColSpec(AnyType(), str(name), required=not optional) for name in optional or example]
+    )
     signature = ModelSignature(
         inputs, infer_signature(model_output=served.predict(example)).outputs
     )
