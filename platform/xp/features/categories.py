@@ -10,16 +10,15 @@ from xp.features.kinds import LabelFree
 from xp.features.roles import columns_for
 
 _MANY_VALUES = 20  # with fewer, a model learns each value by itself
-_MOST_AGGREGATES = 24
+_VALUES_OF_AN_ENTITY = 100
+_MOST_AGGREGATES = 12
 _FEWEST_ROWS_IN_A_GROUP = 3
 
 
-def many_valued(X: pd.DataFrame) -> list[str]:
+def many_valued(X: pd.DataFrame, many: int = _MANY_VALUES) -> list[str]:
     """The categories with many values, starting with the one that has most."""
     counts = {name: X[name].nunique() for name in columns_for(X, None, "category")}
-    return sorted(
-        (name for name in counts if counts[name] > _MANY_VALUES), key=lambda n: -counts[n]
-    )
+    return sorted((name for name in counts if counts[name] > many), key=lambda n: -counts[n])
 
 
 class Counts(LabelFree):
@@ -45,8 +44,8 @@ class Counts(LabelFree):
 class GroupAggregates(LabelFree):
     """How far each number in `of` lies from its mean among the rows that share a value of `by`.
 
-    Without `by`, the task's group column and the categories with many values. Without `of`,
-    the numbers that differ most between those groups.
+    Without `by`, the task's group column and the categories with over 100 values. Without
+    `of`, the numbers that differ most between those groups.
     """
 
     by: str | list[str] | None = None
@@ -58,7 +57,8 @@ class GroupAggregates(LabelFree):
         keys = columns_for(X, self.by, "group")
         if self.by is None:
             most_groups = len(X) / _FEWEST_ROWS_IN_A_GROUP
-            keys = [key for key in keys + many_valued(X) if X[key].nunique() <= most_groups][:3]
+            keys += many_valued(X, _VALUES_OF_AN_ENTITY)
+            keys = [key for key in keys if X[key].nunique() <= most_groups][:3]
         self.means_ = {}
         for key in keys:
             names = [name for name in columns_for(X, self.of, "number") if name != key]
@@ -67,7 +67,7 @@ class GroupAggregates(LabelFree):
             if self.of is None:
                 between = (means - X[names].mean()).pow(2).mul(groups.size(), axis=0).sum()
                 explained = (between / X[names].var()).dropna()
-                means = means[explained.nlargest(_MOST_AGGREGATES // len(keys) // 2).index]
+                means = means[explained.nlargest(_MOST_AGGREGATES // len(keys)).index]
             self.means_[key] = means
         return self
 

@@ -13,13 +13,17 @@ from xp.features.kinds import CrossFitted
 from xp.features.roles import columns_for
 
 _MOST_CLASSES = 20
+_FEWEST_SPIKES = 5
+_SPIKE_HEIGHT = 3.0  # standard errors
+_FEWEST_ROWS_IN_A_SPIKE = 5
 
 
 class TargetEncoding(CrossFitted):
     """How far a category's mean target lies from the overall mean, shrunk by `smoothing` rows.
 
     A new category lies at zero. There is one column for each target column, or for each of the
-    commonest classes. Without `columns`, the categories that have many values.
+    commonest classes. Without `columns`, it takes the categories that have many values, and
+    the numbers that act like categories: those where neighbouring values differ sharply.
     """
 
     columns: str | list[str] | None = None
@@ -29,14 +33,20 @@ class TargetEncoding(CrossFitted):
     shifts_: dict[str, pd.DataFrame] = learnt()
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        labels = np.asarray(y)
-        self.names_ = many_valued(X) if self.columns is None else columns_for(X, self.columns)
-        self.classes_ = None
+        labels, self.classes_ = np.asarray(y), None
         if labels.dtype.kind != "f" and labels.ndim == 1:
             classes, counts = np.unique(labels, return_counts=True)
             commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
             self.classes_ = classes[1:] if len(classes) == 2 else classes[commonest]
+        self.names_ = columns_for(X, self.columns, "number")
+        if self.columns is None:
+            targets = self._centred(labels)
+            self.names_ = many_valued(X) + [n for n in self.names_ if _is_spiky(X[n], targets)]
         return self._learn(X, labels)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.names_
 
     def relearn(self, X: pd.DataFrame, y: Array) -> Self:
         fresh: Self = clone(self)
@@ -51,12 +61,33 @@ class TargetEncoding(CrossFitted):
         return pd.concat(parts, axis=1) if parts else None
 
     def _learn(self, X: pd.DataFrame, y: Array) -> Self:
-        targets = as_columns(y) if self.classes_ is None else y[:, None] == self.classes_
-        centred = (targets - targets.mean(axis=0)).T
-        self.shifts_ = {}
+        targets, self.shifts_ = self._centred(y), {}
         for name in self.names_:
             codes, values = pd.factorize(X[name], use_na_sentinel=False)
-            sums = np.column_stack([np.bincount(codes, target) for target in centred])
-            shifts = sums / (np.bincount(codes)[:, None] + self.smoothing)
-            self.shifts_[name] = pd.DataFrame(shifts, values, self.classes_)
+            shifts = _sums(codes, targets) / (np.bincount(codes)[:, None] + self.smoothing)
+            self.shifts_[name] = pd.DataFrame(shifts, values, self.classes_, dtype=np.float32)
         return self
+
+    def _centred(self, y: Array) -> Array:
+        targets = as_columns(y) if self.classes_ is None else y[:, None] == self.classes_
+        return np.asarray(targets - targets.mean(axis=0))
+
+
+def _sums(codes: Array, targets: Array) -> Array:
+    return np.column_stack([np.bincount(codes, target) for target in targets.T])
+
+
+def _is_spiky(column: pd.Series, targets: Array) -> bool:
+    """Whether several values have a mean target well above, or below, both their neighbours'."""
+    head = column.to_numpy()[:5_000]
+    if not 2 * _FEWEST_SPIKES < len(pd.unique(head)) < len(head) / 2:
+        return False
+    codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+    counts = np.bincount(codes)[:, None]
+    is_common = counts[:, 0] >= _FEWEST_ROWS_IN_A_SPIKE
+    means, counts = (_sums(codes, targets) / counts)[is_common], counts[is_common]
+    errors = targets.std(axis=0) * np.sqrt(1 / counts[1:] + 1 / counts[:-1])
+    steps = np.diff(means, axis=0)
+    turns = np.sign(steps) * (np.abs(steps) > _SPIKE_HEIGHT * errors)
+    spikes = (turns[1:] * turns[:-1] < 0).sum(axis=0).max()
+    return bool(spikes >= max(_FEWEST_SPIKES, len(means) / 20))

@@ -1,8 +1,5 @@
 """What a reader tells `xp check`, beyond what it tells a run."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from xp.context import current
 from xp.errors import InputError
 
@@ -16,8 +13,8 @@ def caution(text: str) -> None:
 
 
 class Mismatch(InputError):
-    """Training and test rows disagree. With the task's parameters in `remedy`, they would not."""
+    """Training and test rows disagree in these columns, which a table's task can `ignore`."""
 
-    def __init__(self, message: str, remedy: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, message: str, columns: list[str] | None = None) -> None:
         super().__init__(message)
-        self.remedy = dict(remedy or {})
+        self.columns = columns or []

@@ -35,7 +35,7 @@ class Schema:
             raise Mismatch(
                 f"{source} lacks the column {listed(map(repr, absent))}, which training had. "
                 f"Leave it out with --set ignore={names}, or predict it with --set target=.",
-                {"ignore": absent},
+                absent,
             )
         columns = {
             name: _typed(kind, piece[found[name]], name, source, style)
@@ -92,7 +92,7 @@ def _typed(kind: Kind, column: pd.Series, name: str, source: object, style: Styl
         problem = f"{cells.place_of_first(strays, column, source)} is not a {kind.noun}"
         advice = f"To read the column as text: --set text={name}."
         if not kind.has_strays:
-            raise Mismatch(f"{problem}, as it always was in training. {advice}", {"text": [name]})
+            raise Mismatch(f"{problem}, as it always was in training. {advice}", [name])
         caution(f"{problem}. Such cells count as missing. {advice}")
     return values
 

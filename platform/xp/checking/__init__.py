@@ -1,0 +1,1 @@
+"""What `xp check` looks for, before any model is trained."""
