@@ -4,8 +4,10 @@ scikit-learn's `fit(X, y)` has no room for seeds, groups or learning curves, so 
 beside the call: `xp.current()` is the context of the step being run.
 """
 
+import math
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -70,9 +72,21 @@ class Context:
     # For models only:
     metric: str | None = None
     is_trial: bool = False  # other fits of the same rows will follow, so work is worth keeping
+    deadline: float = math.inf  # by `time.monotonic`, under a time budget
     checkpoint: Callable[[], Checkpoint | None] = _ignore
     on_epoch: Callable[[int, float], None] = _ignore  # given the loss; may end a poor trial
     progress: Callable[[int, int], None] = _ignore  # given the work done and the total
+
+    def is_out_of_time(self) -> bool:
+        """Whether a fit should end with what it has. If so, the run says that one did."""
+        if is_late := time.monotonic() > self.deadline:
+            self.report.note("The time budget cut training short, so a rerun may differ.")
+        return is_late
+
+    def on_rows(self, rows: Array) -> AbstractContextManager["Context"]:
+        """The context for fitting on only some of the rows."""
+        names = ("groups", "times", "augmented")
+        return using(**{each: take(getattr(self, each), rows) for each in names})
 
     def inner_split(self, y: Array, share: float) -> tuple[Array, Array]:
         """Rows to train on and rows to stop on, both from the rows being fitted.

@@ -66,6 +66,13 @@ class ReplyRanking(xp.Task):
             resources={"language": self._language()},
         )
 
+    def as_written(self, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+        train = self._table(xp.require_file(folder, "train.tsv"), LABELLED_FIELDS)
+        test = self._table(
+            xp.require_file(folder, *([self.test] if self.test else _TEST_FILES)), FIELDS
+        )
+        return train[list(COLUMNS)], test[list(COLUMNS)]
+
     def choose_metric(self) -> xp.Metric:
         if self.metric != "ndcg":
             raise xp.InputError(f"Replies are scored by ndcg, not by {self.metric}.")

@@ -31,6 +31,7 @@ class RunOptions(Component):
     repeats: Count = 1
     seeds: Count = 1
     refit: bool | None = None  # by default, only under folds by time
+    budget: Annotated[float, Field(gt=0)] | None = None  # seconds
 
 
 @dataclass

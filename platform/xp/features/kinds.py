@@ -30,12 +30,18 @@ class LabelFree(FeatureSet):
     """Never shown a label, so it is fitted once, on training and test rows together."""
 
     uses_seed: ClassVar[bool] = True  # False shares the cached result between seeds
+    is_instant: ClassVar[bool] = False  # True: its block costs less to make again than to cache
 
 
 class CrossFitted(FeatureSet):
     """Turns labels into values, so a training row is described from other rows' labels."""
 
     inner_folds: ClassVar[int] = 5
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether `fit` found nothing to describe, which saves the inner folds."""
+        return False
 
     def relearn(self, X: pd.DataFrame, y: Array) -> Self:
         """A copy with the same columns, whose values come from these labels alone.

@@ -1,5 +1,7 @@
 """Gradient-boosted trees."""
 
+import math
+import time
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from xp.arrays import Array
 from xp.caching.digests import digest
 from xp.component import learnt
-from xp.context import current
+from xp.context import current, using
 from xp.errors import InputError
 from xp.features.blocks import Blocks
 from xp.features.matrices import CodedMatrix
@@ -19,8 +21,10 @@ from xp.models.model import Model
 if TYPE_CHECKING:
     import lightgbm
 
-_NOT_FOR_LIGHTGBM = ("n_estimators", "early_stopping_rounds", "holdout", "extra")
+_NOT_FOR_LIGHTGBM = ("n_estimators", "early_stopping_rounds", "holdout", "refit_trees", "extra")
 _CURVE_POINTS = 100
+_MOST_SLOWING = 5
+_TIME_TO_FIND_ROUNDS = 0.45  # of a time budget, as the fit on all rows follows
 _SMALLEST_LOG_LOSS_GAIN = 1e-4  # on labels without noise, the loss creeps towards 0 for ever
 _BINNED_CELLS_KEPT = 500_000_000
 
@@ -41,12 +45,21 @@ class _Binned:
 _binned: dict[str, _Binned] = {}
 
 
+def _watch_the_clock(state: Any) -> None:
+    import lightgbm
+
+    if current().is_out_of_time():
+        raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
+
+
 class LightGBM(Model):
     """LightGBM for classes or values, with the parameter names of its scikit-learn interface.
 
     It stops early on `holdout` of its training rows, never on the rows that are scored, and
     then trains again on all of them for as many rounds. `early_stopping_rounds=0` trains
-    exactly `n_estimators`. `extra` takes any other LightGBM parameter.
+    exactly `n_estimators`. Where stopping finds fewer trees than `refit_trees`, the second fit
+    takes more and smaller steps, so `learning_rate` can be high and the search short. `extra`
+    takes any other LightGBM parameter.
     """
 
     _: KW_ONLY
@@ -67,6 +80,7 @@ class LightGBM(Model):
     objective: str | None = None
     early_stopping_rounds: int | None = 50
     holdout: float = 0.15
+    refit_trees: int = 0
     random_state: int | None = None
     extra: dict[str, Any] | None = None
     booster_: "lightgbm.Booster" = learnt()
@@ -83,6 +97,8 @@ class LightGBM(Model):
         try:
             binned = self._binned(blocks, y, sample_weight, settings)
             rounds = self._best_rounds(settings, binned) if binned.inner else self.n_estimators
+            if binned.inner:
+                rounds, settings = self._slowed(rounds, settings)
             curve = [] if binned.inner else [binned.everything]
             self.booster_ = self._boost(settings, binned.everything, rounds, curve, "train")
         except lightgbm.basic.LightGBMError as error:
@@ -152,8 +168,17 @@ class LightGBM(Model):
 
     def _best_rounds(self, settings: dict[str, Any], binned: _Binned) -> int:
         training, stopping = binned.parts
-        booster = self._boost(settings, training, self.n_estimators, [stopping], "inner")
+        now = time.monotonic()
+        with using(deadline=now + (current().deadline - now) * _TIME_TO_FIND_ROUNDS):
+            booster = self._boost(settings, training, self.n_estimators, [stopping], "inner")
         return booster.best_iteration or booster.current_iteration()
+
+    def _slowed(self, rounds: int, settings: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        wanted = min(self.refit_trees // settings["num_class"], self.n_estimators)
+        if wanted <= rounds or current().deadline < math.inf:
+            return rounds, settings
+        more = min(wanted, rounds * _MOST_SLOWING)
+        return more, settings | {"learning_rate": settings["learning_rate"] * rounds / more}
 
     def _boost(
         self,
@@ -166,7 +191,7 @@ class LightGBM(Model):
         import lightgbm
 
         history: dict[str, dict[str, list[float]]] = {}
-        callbacks: list[Any] = [lightgbm.record_evaluation(history)]
+        callbacks: list[Any] = [lightgbm.record_evaluation(history), _watch_the_clock]
         if name == "inner":
             gain = _SMALLEST_LOG_LOSS_GAIN if hasattr(self, "classes_") else 0.0
             patience = self.early_stopping_rounds or 0

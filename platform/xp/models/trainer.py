@@ -111,6 +111,8 @@ class Trainer:
         for epoch in range(len(history.train), network.epochs):
             if history.epochs_since_best >= (network.patience or math.inf):
                 break
+            if history.train and not network.distributed and context.is_out_of_time():
+                break
             self._advance(history, epoch)
             if checkpoint and time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
                 checkpoint.save((self.module.state_dict(), self.optimizer.state_dict(), history))

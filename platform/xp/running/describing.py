@@ -37,6 +37,8 @@ def describe(name: str, template: Any, rows: FoldRows) -> Described:
     transformer = clone(template, safe=False)
     if kinds.needs_cross_fitting(transformer):
         transformer.fit(blocks.own(rows.training), rows.y)
+        if getattr(transformer, "is_idle", False):
+            return Described(transformer, None, None)
         training = _cross_fitted(name, transformer, rows)
     else:
         y = None if isinstance(transformer, kinds.LabelFree) else rows.y

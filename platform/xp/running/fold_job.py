@@ -1,5 +1,6 @@
 """One fit of one model on one fold: the unit of caching, of resuming and of parallel work."""
 
+import math
 import random
 import time
 from collections.abc import Callable
@@ -65,6 +66,7 @@ class FoldJob:
     seed: int
     model_seed: int
     on_epoch: Callable[[int, float], None] | None = None  # set for a tuning trial
+    seconds: float = math.inf  # its share of a time budget
 
     def run(self, cache: Cache) -> Step[FoldFit]:
         data = self.fetch_data()
@@ -73,15 +75,17 @@ class FoldJob:
             resources=data.resources,
             groups=take(data.groups, self.training),
             times=take(data.times, self.training),
+            deadline=time.monotonic() + self.seconds,
         ):
             return perform(self.key, f"model, {self.name}", lambda: self._fit(data, cache))
 
     def _fit(self, data: Data, cache: Cache) -> FoldFit:
         started = time.perf_counter()
-        training, y = data.rows.iloc[self.training], data.labels[self.training]
-        rows = FoldRows(training, y, data.rows.iloc[self.held_out], training.iloc[:0])
+        y, no_rows = data.labels[self.training], data.rows.iloc[:0]
+        rows = FoldRows(data.rows.iloc[self.training], y, data.rows.iloc[self.held_out], no_rows)
         rows, extra_y, extra_weights, rows_key = self._augmented(rows, cache)
         fitted, X, held_out, stamps = self._described(rows, rows_key, cache)
+        rows = replace(rows, training=no_rows)  # frees a copy of the table
         weights = take(data.weights, self.training)
         if len(extra_y):
             weights = np.append(np.ones(len(y)) if weights is None else weights, extra_weights)

@@ -13,11 +13,12 @@ import pandas as pd
 from xp import progress, sources
 from xp.arrays import Array
 from xp.blending.blend import blend
+from xp.context import Report, using
 from xp.errors import InputError
 from xp.experiments.config import config_text
 from xp.experiments.recipe import Recipe
 from xp.files import atomic, write_all
-from xp.running import provenance, storage
+from xp.running import budget, provenance, storage
 from xp.running.outcome import Outcome
 from xp.running.training import train
 from xp.running.validation import FinishedFold
@@ -48,12 +49,16 @@ def execute(
 ) -> tuple[RunResult, Outcome]:
     """Members of a blend run first, each as a run of its own."""
     started = time.perf_counter()
-    members = [execute(member, bench, store, None) for member in recipe.active_members]
+    members = []
+    for member, deadline in budget.in_turn(budget.suited_members(recipe, bench), bench):
+        with using(deadline=deadline):
+            members.append(execute(member, bench, store, None))
     with store.start_run(recipe.name, "run", name) as run:
         describe(run, recipe, bench)
         if members:
             outcome = blend([outcome for _, outcome in members], recipe.blender)
-            outcome.report.computed += [step for result, _ in members for step in result.computed]
+            for result, _ in members:
+                outcome.report.absorb(Report(notes=result.notes, computed=result.computed))
             run.log(tags={"xp.members": " ".join(result.run_id for result, _ in members)})
         else:
             outcome = train(recipe, bench, lambda fold: _log_fold(run, fold, bench.task))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from xp.context import Report, using
 from xp.data import Unlabelled, positions
 from xp.experiments.recipe import Recipe
 from xp.features import blocks, kinds
+from xp.running.budget import seconds_per_job
 from xp.running.fold_job import seed_globals
 from xp.running.outcome import Outcome, TestPredictions
 from xp.running.scorers import Ensemble, FittedFeatures, FoldModel, Predictor
@@ -41,10 +43,12 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
             for seed in range(recipe.run.seeds)
         ]
     with progress.bar(recipe.name) as advance:
-        advance(0, len(folds + refits))
-        for done, finished in enumerate(validation.run(folds + refits), start=1):
+        seconds = seconds_per_job(len(folds + refits), bench)
+        jobs = [replace(job, seconds=seconds) for job in folds + refits]
+        advance(0, len(jobs))
+        for done, finished in enumerate(validation.run(jobs), start=1):
             on_fold(finished)
-            advance(done, len(folds + refits))
+            advance(done, len(jobs))
     outcome, target = validation.outcome(), bench.task.target_
     as_scored = Ensemble(target, [validation.fold_model(job) for job in folds])
     with using(report=outcome.report, seed=recipe.run.seed, resources=bench.data.resources):
@@ -86,6 +90,8 @@ def _describe_test(
     bench: Workbench, rows_key: str, name: str, fitted: FittedFeatures, rows: pd.DataFrame
 ) -> Any:
     make = partial(blocks.transform, name, fitted.transformer, rows)
+    if getattr(fitted.transformer, "is_instant", False):
+        return make()
     key = digest(fitted.stamp, rows_key)
     return bench.cache.remember(key, f"features.{name}, test rows", make).value
 

@@ -46,7 +46,9 @@ class Validation:
         self.target, self.options = bench.task.target_, bench.options
         # Every digest is taken before anything is fitted, as fitting may fill the code's globals.
         processes = bench.workers.processes_for(recipe.model)
-        self.model_key = digest(bench.task_key, recipe.model, self.target, processes)
+        self.model_key = digest(
+            bench.task_key, recipe.model, self.target, processes, self.options.budget
+        )
         keys = {name: digest(each) for name, each in recipe.active_features.items()}
         self.fitted_once: dict[str, FittedFeatures] = {}
         self.features = {name: self._plan(name, key) for name, key in keys.items()}
@@ -162,13 +164,18 @@ class Validation:
             key = digest(bench.rows_key, bench.test_key, key, seed)
             fit: Callable[[], Any] = partial(self._fit_once, name, seeded(template, seed), seed)
             step = bench.cache.remember(key, f"features.{name}", fit)
-        self.fitted_once[name] = FittedFeatures(step.value[0], step.stamp)
-        return FittedOnce(bench.workers.share(step.stamp, step.value), step.stamp)
+            transformer, block = step.value
+            if template.is_instant:
+                block = blocks.transform(name, transformer, bench.data.rows)
+        self.fitted_once[name] = FittedFeatures(transformer, step.stamp)
+        return FittedOnce(bench.workers.share(step.stamp, (transformer, block)), step.stamp)
 
     def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:
         rows, test = self.bench.data.rows, self.bench.data.test
         seed_globals(seed)
         transformer.fit(pd.concat([rows, test.rows]) if test else blocks.own(rows))
+        if transformer.is_instant:
+            return transformer, None
         return transformer, blocks.transform(name, transformer, rows)
 
     def _name(self, repeat: int, fold: int, seed: int) -> str:

@@ -1,7 +1,9 @@
 """The data, folds, cache and workers that every fit of one command shares."""
 
+import math
 import shutil
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -28,6 +30,7 @@ from xp.tasks.task import Task
 
 class Workbench:
     def __init__(self, recipe: Recipe, folder: Path | None, workers: Workers) -> None:
+        self.deadline = time.monotonic() + (recipe.run.budget or math.inf)
         self.task: Task = clone(recipe.task)
         self.task_key = digest(environment(), self.task)
         self.options, self.workers, self.cache = recipe.run, workers, Cache()

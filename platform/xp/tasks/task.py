@@ -30,6 +30,7 @@ class Task(Component):
 
     own_metrics: ClassVar[Mapping[str, Metric]] = {}  # those that make sense for no other task
     input_forms: ClassVar[Sequence[Sequence[str]]] = ()  # where `parse` takes any of these columns
+    label_columns: ClassVar[tuple[str, ...]] = ()  # of rows; `xp check` takes them for no leak
 
     def read(self, folder: Path) -> Data:
         raise NotImplementedError
@@ -67,6 +68,10 @@ class Task(Component):
     def content(self, rows: pd.DataFrame) -> Any:
         """What identifies the rows in fingerprints and cache keys. Leave out paths."""
         return rows
+
+    def as_written(self, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+        """For `xp check`: training and test rows before `read` evens out their differences."""
+        return None
 
     def extra_results(self, layout: pd.DataFrame, predictions: Array) -> dict[str, Any]:
         """More to report about the test predictions, such as a benchmark's figures."""

@@ -9,6 +9,7 @@ import numpy as np
 from xp.blending.blend import blend
 from xp.caching.cache import Step
 from xp.experiments.recipe import Recipe
+from xp.running.budget import suited_members
 from xp.running.outcome import Outcome
 from xp.running.validation import Validation
 from xp.running.workbench import Workbench
@@ -43,8 +44,10 @@ class Evaluator:
         self, recipe: Recipe, trial: Trial, leaders: list[Trial], steps: list[Step[Any]]
     ) -> Outcome:
         if recipe.members:  # a member's folds say little about the blend, so none is pruned
-            members = [self._outcome(each, trial, [], steps) for each in recipe.active_members]
-            return blend(members, recipe.blender)
+            members = suited_members(recipe, self.bench)
+            return blend(
+                [self._outcome(each, trial, [], steps) for each in members], recipe.blender
+            )
         with self._planning:
             validation = Validation(recipe, self.bench)
         last = max(validation.jobs)
