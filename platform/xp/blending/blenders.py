@@ -90,7 +90,7 @@ class Greedy(WeightedBlender):
         return np.bincount(picks[: np.argmax(gains) + 1], minlength=len(members))
 
 
-_HEATS = ((16, 12), (4, 4))  # one row in so many, and how many members go through
+_HEATS = ((8, 12), (2, 4))  # one row in so many, and how many members go through
 _FEWEST_ROWS_IN_A_HEAT = 10_000
 
 
