@@ -33,7 +33,7 @@ class LipReader(xp.Network):
     differences: bool = True
     kernel: Literal[3, 5, 7] = 3
     max_pool: tuple[Count, Count] | None = None
-    widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (16, 32, 64)
+    widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (24, 48, 64)
     blocks: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     average_pool: bool = False
     embedding: Count = 128

@@ -5,7 +5,10 @@ found once and its box is moved along. Landmarkers answer even where there is no
 answer is checked.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import cv2
 import numpy as np
@@ -46,14 +49,17 @@ def find_lips(frames: list[xp.Array], landmarker: Landmarker) -> xp.Array:
     lips = np.full((len(frames), 20, 2), np.nan)
     shown = [index for index, frame in enumerate(frames) if _has_contrast(frame[::8, ::8, 1])]
     spread = np.array_split(shown, min(len(shown), _FRAMES_SEARCHED)) if shown else []
-    for start in (int(part[len(part) // 2]) for part in spread):
-        if first := _search(frames[start], landmarker):
-            lips[start] = first.points[_LIPS]
-            for onward in (range(start + 1, len(frames)), range(start - 1, -1, -1)):
+    starts = [int(part[len(part) // 2]) for part in spread]
+    closely = partial(_detect, side=_CLOSE_SEARCH)
+    searches: list[Callable[..., _Sighting | None]] = [_detect, _assume_nose_to_chin, closely]
+    for start, search in product(starts, searches):
+        if first := search(frames[start], landmarker):
+            lips[start], place = first.points[_LIPS], shown.index(start)
+            for onward in (shown[place + 1 :], shown[:place][::-1]):
                 last = first
-                for index in filter(shown.__contains__, onward):
+                for index in onward:
                     frame = frames[index]
-                    if seen := _follow(frame, last, landmarker) or _detect(frame, landmarker):
+                    if seen := _follow(frame, last, landmarker) or search(frame, landmarker):
                         lips[index], last = seen.points[_LIPS], seen
             break
     return lips
@@ -74,17 +80,9 @@ def steady_boxes(lips: xp.Array, aspect: float, margin: float | None) -> xp.Arra
     # A running median ignores speech and stray landmarks, yet follows a cut to another take.
     reach = _SMOOTHED_FRAMES // 2
     centres = np.array([np.median(filled[max(0, t - reach) : t + reach + 1], 0) for t in times])
-    is_left_behind = np.abs(filled - centres).max(axis=1) > size[0] / 6
-    centres[is_left_behind] = filled[is_left_behind]
+    slack = size / 8  # but the mouth never gets further than this from the middle
+    centres = np.clip(centres, filled - slack, filled + slack)
     return np.hstack([centres - size / 2, centres + size / 2])
-
-
-def _search(frame: xp.Array, landmarker: Landmarker) -> _Sighting | None:
-    return (
-        _detect(frame, landmarker)
-        or _assume_nose_to_chin(frame, landmarker)
-        or _detect(frame, landmarker, _CLOSE_SEARCH)
-    )
 
 
 def _detect(frame: xp.Array, landmarker: Landmarker, side: int = _QUICK_SEARCH) -> _Sighting | None:
