@@ -109,7 +109,7 @@ def test_resampling_stays_inside_each_clip_and_keeps_its_order():
     ("clips", "frames", "expected"),
     [
         (100, 8, {"epochs": 120, "batch_size": 32, "augment": 2.2}),
-        (4000, 25, {"epochs": 5, "batch_size": 10, "augment": 1.0}),
+        (3200, 25, {"epochs": 5, "batch_size": 10, "augment": 1.0}),
         (50_000, 75, {"epochs": 4, "batch_size": 8, "augment": 1.0}),
     ],
 )

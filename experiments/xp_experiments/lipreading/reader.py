@@ -43,7 +43,7 @@ class LipReader(xp.Network):
     head: Literal["slots", "steps"] = "slots"
     side_weight: Amount = 0.0
 
-    budget: Count | None = 500_000
+    budget: Count | None = 420_000
     batch_frames: Count | None = 256
     bucketed: bool = False
     augment: Amount | None = None

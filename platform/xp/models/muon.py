@@ -4,12 +4,13 @@ torch's own takes no convolutions and computes in bfloat16, which many CPUs only
 """
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-_MOMENTUM, _NARROWEST = 0.9, 16
+_MOMENTUM, _NARROWEST, _STEPS = 0.9, 16, 5
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 
 
@@ -41,11 +42,18 @@ class Muon(torch.optim.AdamW):
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by five Newton-Schulz steps."""
+    """The matrix with its singular values brought near 1, by Newton-Schulz steps.
+
+    Each step multiplies by a polynomial of the Gram matrix. The factors are gathered on that
+    small square, and the wide matrix is multiplied once.
+    """
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T).T
     (a, b, c), matrix = _NEWTON_SCHULZ, matrix / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+    gram = matrix @ matrix.T
+    factors: list[Tensor] = []
+    for _ in range(_STEPS):
+        gram = factors[-1] @ gram @ factors[-1] if factors else gram
+        factors.append(torch.addmm(gram, gram, gram, beta=b, alpha=c))
+        factors[-1].diagonal().add_(a)
+    return reduce(torch.mm, [*reversed(factors), matrix])
