@@ -20,9 +20,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
-from harness import DATA, XP, Row, measure, record
 
 import xp
+from harness import DATA, XP, Row, measure, record
 from xp.context import Report, using
 from xp.experiments.recipe import Recipe
 from xp_experiments.lipreading.clips import find_clips
