@@ -26,7 +26,8 @@ ONE_THREAD = os.environ | {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
 
 
 def run(name, folder):
-    shutil.rmtree(folder / ".xp", ignore_errors=True)
+    if name != "encoder":  # which is not timed
+        shutil.rmtree(folder / ".xp", ignore_errors=True)
     inputs = ["--data", DATA / "yandex2018", "--set", f"corpus={DATA}/ru_dialogues/dialogues.txt"]
     command = [*XP, "run", "reply-ranking", *inputs, *RECIPES[name], "--json"]
     measured = measure(*command, cwd=folder, env=ONE_THREAD)

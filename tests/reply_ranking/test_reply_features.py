@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import xp
 from xp.context import using
 from xp_experiments.reply_ranking import counting, embeddings, morphology, next_line, recipes
-from xp_experiments.reply_ranking.language import Language
+from xp_experiments.reply_ranking.language import Corpus, Language
 from xp_experiments.reply_ranking.ngrams import Ngrams
 from xp_experiments.reply_ranking.spelling import CharacterTfidf, Rivals
 from xp_experiments.reply_ranking.task import ReplyRanking
@@ -22,8 +22,8 @@ def dialogue(line, *replies, earlier=""):
     return pd.DataFrame(context | {"reply": list(replies)})
 
 
-def described(feature_set, rows, **language):
-    with using(resources={"language": Language(**language)}):
+def described(feature_set, rows, corpus=None, **language):
+    with using(resources={"language": Language(Corpus(corpus), **language)}):
         return feature_set.fit_transform(rows)
 
 

@@ -38,7 +38,7 @@ def test_quotes_empty_lines_and_a_lone_reply_are_ordinary():
 @pytest.mark.parametrize(
     "saved",
     [
-        "\ufeff" + TRAIN.replace("\n", "\r\n") + "\r\n",
+        "\ufeff" + TRAIN.replace("\n", "\r\n").replace("0.", "0,") + "\r\n",
         "context_id\tcontext_2\tcontext_1\tcontext_0\treply_id\treply\tlabel\tconfidence\n" + TRAIN,
         TRAIN.replace("good", " Good").replace("четыре !", "Четыре!").replace('" да "', "«да»"),
     ],
@@ -47,7 +47,7 @@ def test_quotes_empty_lines_and_a_lone_reply_are_ordinary():
 def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
     (_, clean), (_, data) = read(), read(saved)
     pd.testing.assert_frame_equal(data.rows, clean.rows)
-    assert data.labels.tolist() == clean.labels.tolist()
+    assert (data.labels.tolist(), data.weights.tolist()) == ([2, 0, 1], [0.9, 0.5, 1])
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ class Familiarity(Comparisons):
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        lines = [line for line in language().corpus_lines() if line]
+        lines = [line for line in language().corpus.lines() if line]
         self.words_ = pd.Series(Counter(word for line in lines for word in words_of(line)))
         self.lines_ = pd.Series(_hashed(lines)).value_counts()
         return self

@@ -13,28 +13,32 @@ MOST_CORPUS_LINES = 3_000_000
 
 
 @dataclass(frozen=True)
+class Corpus:
+    path: Path | None = None
+    style: Style = field(default_factory=Style)
+    encoding: str = "utf-8-sig"
+
+    def lines(self) -> list[str]:
+        """Each line in the training text's style. An empty one parts two dialogues."""
+        return xp.remember(read_corpus, self.path, self.style, self.encoding) if self.path else []
+
+
+@dataclass(frozen=True)
 class Language:
     """The task hands this to its feature sets, which share what it reads and trains."""
 
-    style: Style = field(default_factory=Style)
-    corpus: Path | None = None
+    corpus: Corpus = field(default_factory=Corpus)
     vector_files: tuple[Path, ...] = ()
     vector_size: int = 50
     vector_epochs: int = 5
     encoder: str | None = None
-    encoding: str = "utf-8-sig"
-
-    def corpus_lines(self) -> list[str]:
-        """Each line in the training text's style. An empty one parts two dialogues."""
-        if self.corpus is None:
-            return []
-        return xp.remember(read_corpus, self.corpus, self.style, self.encoding)
 
     def word_vectors(self, texts: Texts) -> list[xp.WordVectors]:
         """One set for each file, or else one that is trained on the corpus and on `texts`."""
         if self.vector_files:
             return [xp.remember(load_vectors, path, texts.words) for path in self.vector_files]
-        return [xp.remember(train_vectors, self, texts.distinct)]
+        sizes = self.vector_size, self.vector_epochs
+        return [xp.remember(train_vectors, self.corpus, texts.distinct, *sizes)]
 
 
 def language() -> Language:
@@ -62,11 +66,7 @@ def load_vectors(path: Path, words: list[str]) -> xp.WordVectors:
     return xp.WordVectors.load(path).keeping(words)
 
 
-def train_vectors(language: Language, texts: list[str]) -> xp.WordVectors:
-    sentences = (words_of(text) for text in [*language.corpus_lines(), *texts] if text)
-    return xp.WordVectors.train(
-        sentences,
-        size=language.vector_size,
-        epochs=language.vector_epochs,
-        min_count=5 if language.corpus else 2,
-    )
+def train_vectors(corpus: Corpus, texts: list[str], size: int, epochs: int) -> xp.WordVectors:
+    sentences = (words_of(text) for text in [*corpus.lines(), *texts] if text)
+    min_count = 5 if corpus.path else 2
+    return xp.WordVectors.train(sentences, size=size, epochs=epochs, min_count=min_count)

@@ -47,23 +47,27 @@ class _Layers(nn.Module):
             _, texts, _, size = words.shape
             self.convolution = nn.Conv1d(size, settings.filters, kernel_size=3, padding=1)
             width += texts * settings.filters
-        layers: list[nn.Module] = [nn.Dropout(settings.input_dropout)]
-        for hidden in settings.hidden:
-            layers += [nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
-            width = hidden
-        self.dense = nn.Sequential(*layers, nn.Linear(width, len(GRADES)))
+        self.heads = nn.ModuleList(_dense(width, settings) for _ in range(settings.heads))
 
     def forward(self, numbers: Tensor, words: Tensor | None = None) -> Tensor:
         parts = [self.scaling(numbers)]
         if words is not None:  # (rows, texts, words, size)
             windows = self.convolution(words.flatten(0, 1).transpose(1, 2))
             parts.append(windows.relu().amax(dim=2).reshape(len(words), -1))
-        logits: Tensor = self.dense(torch.cat(parts, dim=1))
-        return logits
+        joined = torch.cat(parts, dim=1)
+        return torch.stack([head(joined) for head in self.heads], dim=2)  # (rows, grades, heads)
+
+
+def _dense(width: int, settings: "ReplyNetwork") -> nn.Module:
+    layers: list[nn.Module] = [nn.Dropout(settings.input_dropout)]
+    for hidden in settings.hidden:
+        layers += [nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
+        width = hidden
+    return nn.Sequential(*layers, nn.Linear(width, len(GRADES)))
 
 
 class ReplyNetwork(xp.Network):
-    """Tells the three grades apart. The score is P(good) - P(bad).
+    """Tells the three grades apart. The score is P(good) - P(bad), the mean of `heads` networks.
 
     Columns are standardised by a spread of at least `least_spread`, so that a rare grammeme is
     not blown up, and cut at `most_deviations`. A block of more than `block_weight` columns is
@@ -71,6 +75,7 @@ class ReplyNetwork(xp.Network):
     """
 
     hidden: tuple[int, ...] = (128,)
+    heads: int = 3
     filters: int = 32
     dropout: float = 0.4
     input_dropout: float = 0.1
@@ -94,10 +99,11 @@ class ReplyNetwork(xp.Network):
         return (X["numbers"], X["words"].vectors()) if "words" in X else (X["numbers"],)
 
     def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
-        return functional.cross_entropy(self.module_(*inputs), y.long(), reduction="none")
+        grades = y.long()[:, None].expand(-1, self.heads)
+        return functional.cross_entropy(self.module_(*inputs), grades, reduction="none").mean(dim=1)
 
     def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
-        bad, _, good = torch.softmax(self.module_(*inputs), dim=1).unbind(dim=1)
+        bad, _, good = torch.softmax(self.module_(*inputs), dim=1).mean(dim=2).unbind(dim=1)
         return good - bad
 
 

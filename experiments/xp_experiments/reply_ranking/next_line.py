@@ -11,7 +11,7 @@ import xp
 
 from .comparisons import Comparisons
 from .dual_encoder import DualEncoder
-from .language import Language, language
+from .language import Corpus, language
 from .ngrams import Ngrams
 from .texts import LINES, Texts, row_sums, unit
 
@@ -39,11 +39,9 @@ class NextLineModel:
         return sparse.hstack([terms.transform(texts) for terms in self.terms], format="csr")
 
 
-def pretrain_next_line(source: Language, size: int, epochs: int) -> NextLineModel | None:
-    pairs, report = (
-        [pair for pair in pairwise(source.corpus_lines()) if all(pair)],
-        xp.current().report,
-    )
+def pretrain_next_line(corpus: Corpus, size: int, epochs: int) -> NextLineModel | None:
+    pairs = [pair for pair in pairwise(corpus.lines()) if all(pair)]
+    report = xp.current().report
     if not pairs:
         report.note("No next-line model was pretrained. It needs dialogues: --set corpus=FILE.")
         return None
@@ -61,7 +59,7 @@ class _Pretrained(xp.LabelFree):
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.model_ = xp.remember(pretrain_next_line, language(), self.size, self.epochs)
+        self.model_ = xp.remember(pretrain_next_line, language().corpus, self.size, self.epochs)
         return self
 
 

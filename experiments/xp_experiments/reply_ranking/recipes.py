@@ -68,6 +68,7 @@ ORIGINAL_TREES = xp.LightGBM(
 )
 ORIGINAL_LAYERS = ReplyNetwork(
     hidden=(128, 32),
+    heads=1,
     dropout=0.3,
     least_spread=0.1,
     most_deviations=None,

@@ -11,7 +11,7 @@ from pydantic import Field
 import xp
 
 from . import sample
-from .language import Language
+from .language import Corpus, Language
 from .texts import COLUMNS
 from .writing import Style
 
@@ -48,7 +48,7 @@ class ReplyRanking(xp.Task):
         path = xp.require_file(folder, "train.tsv")
         table = pd.concat(self._pieces(path, LABELLED_FIELDS))
         gains = xp.Grades.gains(table["label"], GRADES, path)
-        confidence = xp.to_numbers(table["confidence"], path, required=True)
+        confidence = xp.to_numbers(table["confidence"].str.replace(",", "."), path, required=True)
         is_outside = (confidence < 0) | (confidence > 1)
         xp.refuse_first(is_outside, table["confidence"], path, "is not between 0 and 1")
         self.target_, self.style_ = ReplyGrades("context_id"), Style.of(table["reply"])
@@ -130,13 +130,11 @@ class ReplyRanking(xp.Task):
 
     def _language(self) -> Language:
         return Language(
-            style=self.style_,
-            corpus=Path(self.corpus) if self.corpus else None,
+            corpus=Corpus(self.corpus and Path(self.corpus), self.style_, self.corpus_encoding),
             vector_files=tuple(map(Path, self.vectors or ())),
             vector_size=self.vector_size,
             vector_epochs=self.vector_epochs,
             encoder=self.encoder,
-            encoding=self.corpus_encoding,
         )
 
 
