@@ -49,7 +49,6 @@ class LipReader(xp.Network):
     augment: Amount | None = None
     mixup: Amount = 0.0
     label_smoothing: Share = 0.2
-    mirror: bool = True
     epochs = 120
     batch_size = 32
     optimizer = "muon"
@@ -118,7 +117,7 @@ class LipReader(xp.Network):
 
     def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
         (frames, timeline), head = _unpacked(inputs), self.module_.head
-        views = [frames, frames.flip(3)] if self.mirror else [frames]
+        views = [frames, frames.flip(3)] if self.strength_ else [frames]  # as it was trained
         logits = [head(self.module_(view, timeline)[1], timeline) for view in views]
         return torch.stack([head.probabilities(each, timeline) for each in logits]).mean(dim=0)
 

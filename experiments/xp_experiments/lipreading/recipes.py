@@ -26,7 +26,6 @@ ORIGINAL = {
         "augment": 0.0,
         "mixup": 0.0,
         "label_smoothing": 0.0,
-        "mirror": False,
         "optimizer": "adam",
         "learning_rate": 5e-4,
         "weight_decay": 1e-4,
