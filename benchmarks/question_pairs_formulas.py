@@ -26,8 +26,15 @@ def prefixed(prefix, columns):
     return {f"{prefix}_{name}": value for name, value in columns.items()}
 
 
+def texts_of(pairs, level, size):
+    texts = {}
+    for pair in pairs:
+        texts[pair.q1], texts[pair.q2] = tokens(pair, level, size)
+    return texts
+
+
 def rarity(pairs, level, size=1):
-    questions = {tuple(side) for pair in pairs for side in tokens(pair, level, size)}
+    questions = texts_of(pairs, level, size).values()
     holders = Counter(token for question in questions for token in set(question))
     return lambda token: 1 + log((1 + len(questions)) / (1 + max(holders[token], 1)))
 
@@ -234,9 +241,7 @@ def component_links(pairs, labels, all_pairs):
 
 def component_text(pairs, labels, level, size):
     component, idf = components(pairs, labels)[1], rarity(pairs, level, size)
-    texts = {}
-    for pair in pairs:
-        texts[pair.q1], texts[pair.q2] = tokens(pair, level, size)
+    texts = texts_of(pairs, level, size)
 
     def vector(text):
         norm = sqrt(sum(idf(token) ** 2 for token in set(text)))

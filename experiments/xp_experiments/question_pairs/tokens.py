@@ -34,7 +34,10 @@ class Tokens:
 
     @classmethod
     def of(cls, pairs: pd.DataFrame, level: Level) -> Self:
-        numbers, texts = pd.factorize(both_sides(pairs, level))
+        numbers, keys = pd.factorize(both_sides(pairs, "q" if "q1" in pairs else level))
+        seen_at = np.empty(len(keys), np.int64)
+        seen_at[numbers] = np.arange(len(numbers))
+        texts = both_sides(pairs, level).array.take(seen_at)
         flat = pa.chunked_array(pa.array(texts, pa.large_string())).combine_chunks()
         lists = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(flat))
         coded = lists.values.dictionary_encode()

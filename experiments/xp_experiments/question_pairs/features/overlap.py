@@ -1,6 +1,5 @@
 """How much of their text two questions share."""
 
-from array import array
 from itertools import pairwise
 from typing import Any, Self
 
@@ -65,9 +64,11 @@ class TextOverlap(xp.LabelFree):
 
     def _in_order(self, tokens: Tokens) -> Columns:
         rapidfuzz = xp.import_extra("rapidfuzz", "text")
-        codes = array("I", tokens.codes.tobytes())  # which rapidfuzz reads without converting
-        questions = [codes[start:end] for start, end in pairwise(tokens.starts.tolist())]
-        sides = [[questions[i] for i in side.tolist()] for side in (tokens.first, tokens.second)]
+        # rapidfuzz is quickest on strings, so a token becomes one of a million characters.
+        text = (tokens.codes % 2**20 + 2**16).astype("<u4").tobytes().decode("utf-32-le")
+        spans = pairwise(tokens.starts.tolist())
+        questions = np.array([text[start:end] for start, end in spans], dtype=object)
+        sides = questions[tokens.first].tolist(), questions[tokens.second].tolist()
         measures = {"edit_distance": rapidfuzz.distance.OSA.distance}
         if self.extended:
             measures["subsequence"] = rapidfuzz.distance.LCSseq.similarity

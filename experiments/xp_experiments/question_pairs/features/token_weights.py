@@ -1,5 +1,6 @@
 """A linear model of which tokens a pair shares and which it does not."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 import xp
@@ -15,7 +17,7 @@ from ..tokens import Level, Tokens, unit_rows
 from .columns import as_frame
 
 GRAMS: tuple[tuple[Level, int], ...] = (("words", 1), ("chars", 1), ("chars", 2))
-_OVERLAP_SCALE = 3.0  # a larger column is penalised less
+_PASSES = 5  # of coordinate descent; more cost time and predict no better
 
 
 class TokenWeights(xp.CrossFitted):
@@ -33,18 +35,20 @@ class TokenWeights(xp.CrossFitted):
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         grams, sides, overlaps = zip(*_described(X), strict=True)
         parts = [side for both in sides for side in both]
-        overlap = sparse.csr_array(_OVERLAP_SCALE * np.column_stack(overlaps))
+        overlap = sparse.csr_array(np.column_stack(overlaps))
         design = sparse.hstack([*parts, overlap], format="csr", dtype=np.float64)
         design.resize(len(X) + 2, design.shape[1])  # an empty pair of each class, so both occur
         model = LogisticRegression(
-            C=self.strength, solver="liblinear", dual=True, tol=0.5, max_iter=1000, random_state=0
-        ).fit(design, np.append(y, [0, 1]))
+            C=self.strength, solver="liblinear", dual=True, max_iter=_PASSES, random_state=0
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(design, np.append(y, [0, 1]))
         *weights, rest = np.split(model.coef_[0], np.cumsum([part.shape[1] for part in parts]))
         self.weights_ = [
             (pd.Series(two, tokens.vocabulary), pd.Series(one, tokens.vocabulary))
             for tokens, two, one in zip(grams, weights[::2], weights[1::2], strict=True)
         ]
-        self.overlap_weights_, self.intercept_ = _OVERLAP_SCALE * rest, model.intercept_[0]
+        self.overlap_weights_, self.intercept_ = rest, model.intercept_[0]
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
