@@ -31,6 +31,14 @@ def test_a_vector_does_not_depend_on_its_batch(encoder):
     assert np.isfinite(among_others).all()
 
 
+def test_vectors_are_those_of_sentence_transformers(encoder):
+    from sentence_transformers import SentenceTransformer
+
+    expected = SentenceTransformer(NAME).encode(TEXTS, normalize_embeddings=True)
+
+    np.testing.assert_allclose(encoder.encode(TEXTS), expected, atol=1e-5)
+
+
 def test_each_distinct_text_is_encoded_once(encoder, monkeypatch):
     seen, encode = [], encoder._model.encode
     monkeypatch.setattr(

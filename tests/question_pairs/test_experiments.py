@@ -85,6 +85,22 @@ def test_a_few_raw_pairs_train_and_another_folder_is_predicted(project):
     assert predicted["y_pre"].between(0, 1, inclusive="neither").tolist() == [True, True]
 
 
+def test_a_registered_model_takes_qids_or_tokens_and_names_an_unknown_qid(folder, monkeypatch):
+    import mlflow.pyfunc
+
+    xp.register_model(run("question-pairs-lightgbm", folder).run_id, "pairs")
+    pairs = pd.read_csv(folder / "test.csv")[:3]
+    questions = pd.read_csv(folder / "question.csv", index_col="qid")
+    sides = [questions.loc[pairs[f"q{i}"]].add_suffix(i).reset_index(drop=True) for i in "12"]
+    shutil.rmtree(folder)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder.parent / 'mlflow.db'}")
+    model = mlflow.pyfunc.load_model("models:/pairs/1")
+
+    pd.testing.assert_frame_equal(model.predict(pairs), model.predict(pd.concat(sides, axis=1)))
+    with pytest.raises(Exception, match="column 'q2': 'Q9' is not a qid"):
+        model.predict(pairs.assign(q2="Q9"))
+
+
 def test_an_embedding_file_gives_the_vectors_and_an_unknown_token_gets_zeros(folder):
     write(folder / "word_embed.txt", "W00001 1 2\nunasked 3 4\n")
     data = QuestionPairs().read(folder)

@@ -130,7 +130,7 @@ def test_a_model_takes_ids_tokens_or_text_whichever_it_was_trained_on(contest):
     pd.testing.assert_frame_equal(task.parse(pd.DataFrame({"q1": ["007"], "q2": ["07"]})), row)
     pd.testing.assert_frame_equal(by_text[:1], row)
     assert by_text["words1"][1] == "还款 手机 吗"
-    with pytest.raises(xp.InputError, match=r"1, column 'question2': '' is empty"):
+    with pytest.raises(xp.InputError, match=r"line 2, column 'question2': '' is empty"):
         task.parse(pd.DataFrame({"question1": ["a", "b"], "question2": ["c", None]}))
 
 

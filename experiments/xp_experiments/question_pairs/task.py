@@ -25,6 +25,8 @@ class QuestionPairs(xp.Task):
     encoding: str = "utf-8-sig"
     questions_: pd.DataFrame | None = xp.learnt()  # None where training had raw text
 
+    input_forms = (files.TEXTS, files.TOKENS, files.IDS)
+
     def read(self, folder: Path) -> xp.Data:
         path = files.require_pairs(folder, "train")
         table = xp.read_table(path, encoding=self.encoding)
@@ -73,7 +75,8 @@ class QuestionPairs(xp.Task):
         return rows[list(files.TEXTS if self.questions_ is None else files.TOKENS)]
 
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
-        return self._reader(self.questions_)(raw.astype(str).fillna(""), "the rows to predict")
+        cells = raw.astype(str).fillna("").set_axis(range(1, len(raw) + 1))
+        return self._reader(self.questions_)(cells, "The table to predict")
 
     def present(self, predictions: xp.Array) -> pd.DataFrame:
         return super().present(predictions).set_axis(["y_pre"], axis=1)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,13 +73,28 @@ class SentenceEncoder:
         library = import_extra("sentence_transformers", "encoder")
         import_extra("transformers", "encoder").logging.disable_progress_bar()
         try:
-            return library.SentenceTransformer(source, revision=self._commit).float()
+            model = library.SentenceTransformer(source, revision=self._commit).float()
         except Exception as error:  # the hub, the network and each file format have their own
             cause = str(error).strip().partition("\n")[0]
             raise InputError(
                 f"The encoder {self.name!r} cannot be loaded. Give the name of a Hugging Face "
                 f"model, or a folder that holds one. The cause: {cause}"
             ) from error
+        _multiply_with_onednn(model)
+        return model
+
+
+def _multiply_with_onednn(model: Any) -> None:
+    """torch's usual matrix product leaves much of an AMD processor idle. Results stay float32."""
+    import torch
+
+    def forward(layer: Any, inputs: Any) -> Any:
+        return torch.nn.functional.linear(inputs.to_mkldnn(), layer.weight, layer.bias).to_dense()
+
+    if model.device.type == "cpu" and torch.backends.mkldnn.is_available():
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = partial(forward, layer)  # type: ignore[method-assign]
 
 
 def _read(folder: Path) -> dict[str, bytes]:

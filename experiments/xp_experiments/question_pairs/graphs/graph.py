@@ -47,8 +47,9 @@ class Graph:
         """How often each two nodes were paired."""
         if not len(a):
             return np.zeros(0)
+        codes, a, b = _distinct(a, b)
         swap = self.degrees[a] > self.degrees[b]  # scipy may scan the whole row
-        return np.asarray(self.edges[np.where(swap, b, a), np.where(swap, a, b)])
+        return np.asarray(self.edges[np.where(swap, b, a), np.where(swap, a, b)][codes])
 
     def common_neighbours(self, a: xp.Array, b: xp.Array) -> xp.Array:
         return row_dots(self.edges.sign(), a, b)
@@ -91,11 +92,16 @@ class PairGraph(Graph):
 
 
 def row_dots(matrix: Any, a: xp.Array, b: xp.Array) -> xp.Array:
-    """The dot product of rows a and b of a sparse matrix. A repeated pair costs nothing more."""
+    """The dot product of rows a and b of a sparse matrix."""
     matrix.sort_indices()
-    codes, distinct = pd.factorize(a.astype(np.int64) * matrix.shape[0] + b)
-    rows = np.divmod(distinct, matrix.shape[0])
+    codes, *rows = _distinct(a, b)
     return np.asarray(_kernels().row_dots(matrix.indptr, matrix.indices, matrix.data, *rows)[codes])
+
+
+def _distinct(a: xp.Array, b: xp.Array) -> tuple[xp.Array, xp.Array, xp.Array]:
+    """Codes and the distinct pairs. Two giant components are costly, and come up many times."""
+    codes, keys = pd.factorize(a.astype(np.int64) << 32 | b)
+    return codes, keys >> 32, keys & 0xFFFFFFFF
 
 
 def _kernels() -> Any:
