@@ -74,6 +74,23 @@ def test_the_graph_can_be_switched_off_piece_by_piece(folder):
     assert max(scores) < CHANCE
 
 
+def test_folds_share_no_question_where_the_test_file_shares_none_with_training(project):
+    """Each triangle has one label and random words: only the graph could tell that label."""
+    rng, lines = np.random.default_rng(0), []
+    for triangle in range(150):
+        a, b, c = (" ".join(map(str, rng.integers(1000, size=4))) for _ in range(3))
+        lines += [f"{one},{other},{triangle % 2}" for one, other in [(a, b), (b, c), (c, a)]]
+    for name, part in [("train", lines[:360]), ("test", lines[360:])]:
+        write(f"data/{name}.csv", "\n".join(["question1,question2,is_duplicate", *part]))
+
+    flattered = run("question-pairs-lightgbm", project / "data", new_questions=False)
+    honest = run("question-pairs-lightgbm", project / "data")
+
+    assert flattered.score < CHANCE - 0.1
+    assert honest.score > xp.score(honest.run_id, "data/test.csv").score - 0.02
+    assert "label graph is left out" in " ".join(honest.notes)
+
+
 def test_a_few_raw_pairs_train_and_another_folder_is_predicted(project):
     lines = [f"How is {i}?,{'How goes' if i % 2 else 'Who ate'} {i}?,{i % 2}" for i in range(12)]
     write("data/train.csv", "\n".join(["question1,question2,is_duplicate", *lines]))

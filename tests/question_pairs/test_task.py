@@ -98,6 +98,7 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(quora, project):
         ("train", "label,a,b\n1,007,07\n", "needs the columns q1 and q2"),
         ("train", QUORA.replace("NA", " "), r"line 3, column 'question1': ' ?' is empty"),
         ("question", QUESTIONS.replace("还款,还 款", ","), r"line 3.*'NA'.*line 4 of question.csv"),
+        pytest.param("train", QUORA.replace("NA", "a" * 100_001), "line 3.*longer", id="long"),
         ("question", QUESTIONS + "07,a,a\n", r"line 5, column 'qid': '07' repeats"),
         ("sample_submission", "y_pre\n0.5\n", "3 test pairs, but 1 in the sample submission"),
     ],

@@ -13,14 +13,16 @@ import xp
 from . import wording
 from .tokens import LEVELS
 
-_EMPTY = "is empty, but every question needs some text"
+_LONGEST = 100_000  # characters in a cell; edit distance takes quadratic time
 
 
 def read_questions(path: Path, encoding: str) -> pd.DataFrame:
     """The contest's `question.csv` by qid, with the line that each came from."""
     table = xp.read_table(path, encoding=encoding)
     qids = xp.to_ids(table[xp.find_column("qid", list(table), path)].str.strip(), path)
-    levels = (table[xp.find_column(level, list(table), path)] for level in LEVELS)
+    levels = [table[xp.find_column(level, list(table), path)] for level in LEVELS]
+    for cells in levels:
+        refuse_long(cells, path)
     return tokenised(*levels).assign(line=table.index).set_axis(qids)
 
 
@@ -45,8 +47,8 @@ def by_id(qids: pd.Series, questions: pd.DataFrame, source: object) -> pd.DataFr
 
 def by_tokens(words: pd.Series, chars: pd.Series, source: object) -> pd.DataFrame:
     questions = tokenised(words, chars)
-    xp.refuse_first(questions["words"] == "", words, source, _EMPTY)
-    xp.refuse_first(questions["chars"] == "", chars, source, _EMPTY)
+    _refuse_empty(questions["words"], words, source)
+    _refuse_empty(questions["chars"], chars, source)
     return questions
 
 
@@ -55,7 +57,7 @@ def by_text(texts: pd.Series, source: object) -> pd.DataFrame:
     codes, distinct = pd.factorize(texts)
     each = wording.folded(pd.Series(distinct))
     questions = tokenised(wording.to_words(each), wording.to_chars(each)).iloc[codes]
-    xp.refuse_first(questions["words"] == "", texts, source, _EMPTY)
+    _refuse_empty(questions["words"], texts, source)
     return questions.assign(question=wording.single_spaced(texts).array)
 
 
@@ -74,7 +76,7 @@ class Cutter:
                 "Give it q1 and q2, or words1, chars1, words2 and chars2."
             )
         chars = wording.to_chars(texts)
-        xp.refuse_first(chars == "", texts, source, _EMPTY)
+        _refuse_empty(chars, texts, source)
         words = [
             self.words_by_chars.get(spelt) or wording.joined_into(self.words, pieces.split())
             for spelt, pieces in zip(chars, wording.to_words(texts), strict=True)
@@ -86,3 +88,12 @@ def side_by_side(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     sides = {"1": first, "2": second}
     parts = [each.add_suffix(side).reset_index(drop=True) for side, each in sides.items()]
     return pd.concat(parts, axis=1)
+
+
+def refuse_long(cells: pd.Series, source: object) -> None:
+    problem = f"is longer than a question may be: {_LONGEST:,} characters"
+    xp.refuse_first(cells.str.len() > _LONGEST, cells, source, problem)
+
+
+def _refuse_empty(tokens: pd.Series, cells: pd.Series, source: object) -> None:
+    xp.refuse_first(tokens == "", cells, source, "is empty, but every question needs some text")

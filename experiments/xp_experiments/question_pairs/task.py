@@ -11,17 +11,22 @@ from pydantic import Field
 
 import xp
 
-from . import files, label_checks, questions, sample, submission, wording
+from . import files, label_checks, questions, sample, splitting, submission, wording
 
 _LABEL_NAMES = ("label", "is_duplicate")
 _EMBEDDING_FILES = {"words_embedding": "word_embed.txt", "chars_embedding": "char_embed.txt"}
 
 
 class QuestionPairs(xp.Task):
-    """Reads the contest's layout or Quora's. `positive` is the label that means "the same"."""
+    """Reads the contest's layout or Quora's. `positive` is the label that means "the same".
+
+    `new_questions` says that the pairs to predict share no questions with the training pairs. By
+    default the test file shows whether that is so.
+    """
 
     metric = "log_loss"
     positive: Annotated[int, Field(ge=0, le=1)] = 1
+    new_questions: bool | None = None
     encoding: str = "utf-8-sig"
     questions_: pd.DataFrame | None = xp.learnt()  # None where training had raw text
 
@@ -46,8 +51,13 @@ class QuestionPairs(xp.Task):
         test_path = files.find_pairs(folder, "test")
         test = _whole(*self._stream(test_path, self.questions_, folder)) if test_path else None
         keys = [each[list(files.IDS)] for each in ([rows, test.rows] if test else [rows])]
-        resources = {key: xp.find_file(folder, name) for key, name in _EMBEDDING_FILES.items()}
-        return xp.Data(rows, labels, test, resources=resources | {"all_pairs": pd.concat(keys)})
+        embeddings = {key: xp.find_file(folder, name) for key, name in _EMBEDDING_FILES.items()}
+        are_new = self.new_questions
+        if are_new is None:
+            are_new = test is not None and splitting.has_new_questions(test.rows, rows)
+        groups = splitting.groups_apart(rows) if are_new else None
+        given = {"all_pairs": pd.concat(keys), "new_questions": are_new, "encoding": self.encoding}
+        return xp.Data(rows, labels, test, groups, resources=embeddings | given)
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
         return _whole(*self.stream_test(folder))
@@ -121,6 +131,8 @@ class QuestionPairs(xp.Task):
 
         def read(table: pd.DataFrame, source: object) -> pd.DataFrame:
             form, cells = _question_cells(table, source)
+            for each in cells:
+                questions.refuse_long(each, source)
             halves = cells[: len(cells) // 2], cells[len(cells) // 2 :]
             return questions.side_by_side(*(question(form, half, source) for half in halves))
 
@@ -130,9 +142,9 @@ class QuestionPairs(xp.Task):
         if (cells := files.column(table, *_LABEL_NAMES)) is None:
             held = xp.listed(table.columns, 8)
             raise xp.InputError(f"{source} has no column label or is_duplicate. It has: {held}.")
-        digits = cells.str.strip().str.replace(r"[.,]0+$", "", regex=True)
-        xp.refuse_first(~digits.isin(["0", "1"]), cells, source, "is not a label: 0 or 1")
-        return np.asarray(digits == str(self.positive), dtype=np.int64)
+        numbers = pd.to_numeric(cells.str.strip().str.replace(",", "."), errors="coerce")
+        xp.refuse_first(~numbers.isin([0, 1]), cells, source, "is not a label: 0 or 1")
+        return np.asarray(numbers == self.positive, dtype=np.int64)
 
 
 def _question_cells(table: pd.DataFrame, source: object) -> tuple[tuple[str, ...], list[pd.Series]]:

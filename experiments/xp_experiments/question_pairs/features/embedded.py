@@ -69,7 +69,8 @@ class Embedded(xp.LabelFree):
         counts = pd.Series(np.bincount(tokens.codes), tokens.vocabulary)
         self.ranks_ = counts[counts > 1].rank(method="first", ascending=False).astype(np.int64)
         if file := self.file or context.resources.get(f"{self.level}_embedding"):
-            self.vectors_ = xp.WordVectors.load(file).keeping(tokens.vocabulary)
+            encoding = context.resources.get("encoding", "utf-8-sig")
+            self.vectors_ = xp.WordVectors.load(file, encoding).keeping(tokens.vocabulary)
             if missing := sum(token not in self.vectors_ for token in tokens.vocabulary):
                 context.report.note(f"{file.name} lacks {missing:,} of {len(counts):,} tokens.")
         else:

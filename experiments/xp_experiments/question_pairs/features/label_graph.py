@@ -24,24 +24,30 @@ class LabelGraph(xp.CrossFitted):
     The other columns say how far to trust it: the path length, the negative pairs between the
     components, whether either contradicts itself, and how many labels each side has.
     For the pairs that it leaves open, `text` compares the wording of whole components, and
-    `links` their places among all pairs, labelled or not.
+    `links` their places among all pairs, labelled or not. Where the task says that the questions
+    to predict are new, there are no columns, as a model would lean on what it will not have.
     """
 
     text: bool = True
     links: bool = True
+    is_useless_: bool = xp.learnt()
     components_: Components = xp.learnt()
     texts_: dict[str, ComponentText] = xp.learnt()
     links_: ComponentLinks | None = xp.learnt()
     inner_folds = 10  # the graph of a training row should be nearly as full as a new row's
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        asked = xp.current().resources.get("all_pairs", X)
+        resources = xp.current().resources
+        self.is_useless_ = resources.get("new_questions", False)
+        self.links_, asked = None, resources.get("all_pairs", X)
         return self._learn(X, y, PairGraph(asked) if self.links else None)
 
     def relearn(self, X: pd.DataFrame, y: xp.Array) -> Self:
         return copy(self)._learn(X, y, self.links_.asked if self.links_ else None)
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
+        if self.is_useless_:
+            return None
         known = self.components_
         a, b = known.nodes(X)
         first, second = known.of[a], known.of[b]
@@ -62,6 +68,8 @@ class LabelGraph(xp.CrossFitted):
         return as_frame(columns | (self.links_(X) if self.links_ else {}), X)
 
     def _learn(self, X: pd.DataFrame, y: xp.Array, asked: PairGraph | None) -> Self:
+        if self.is_useless_:
+            return self
         self.components_ = known = Components(X, y)
         self.links_ = ComponentLinks(asked, known) if asked else None
         grams = _GRAMS if self.text else ()
