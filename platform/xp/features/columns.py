@@ -44,7 +44,8 @@ class Columns(LabelFree):
         def column(name: str, categories: pd.Index | None) -> Any:
             if categories is None:
                 return in_days(X[name])
-            return pd.Categorical.from_codes(categories.get_indexer(X[name]), categories)
+            codes, values = pd.factorize(X[name], use_na_sentinel=False)  # far quicker on text
+            return pd.Categorical.from_codes(categories.get_indexer(values)[codes], categories)
 
         columns = {name: column(name, known) for name, known in self.categories_.items()}
         return pd.DataFrame(columns, index=X.index, copy=False)

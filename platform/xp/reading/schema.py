@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from xp.arrays import Array
 from xp.errors import listed
@@ -69,6 +70,7 @@ def learn_schema(
         parts.append(piece[list(dict.fromkeys(held))])
     raw = pd.concat(parts)
     del parts
+    pyarrow.default_memory_pool().release_unused()
     if late := [name for name in typed if name not in growing and name not in raw]:
         raw[late] = pd.concat(piece[late] for piece in pieces())  # they began like numbers
 

@@ -1,0 +1,56 @@
+"""Blend weights that stay sensible on few rows."""
+
+import numpy as np
+from scipy import optimize
+
+import xp
+
+
+@xp.register("steady")
+class SteadyWeights(xp.WeightedBlender):
+    """Weights that minimise a smooth loss, pulled towards equal ones by `prior_rows` rows.
+
+    Accuracy or AUC on a few hundred rows is a staircase, and weights that climb it fit chance.
+    So classes are blended by the Brier score or their log loss, and values by their metric.
+    """
+
+    prior_rows: float = 20.0
+
+    def choose(self, members: xp.Array, objective: xp.Objective) -> xp.Array:
+        count, truth, metric = len(members), objective.truth, objective.metric
+        equal = np.full(count, 1 / count)
+        parts = getattr(objective.target, "parts", [objective.target])
+        if all(isinstance(part, xp.Classes) for part in parts) and metric.name != "log_loss":
+            errors = (members - _indicators(parts, truth)).reshape(count, -1)
+            products = errors @ errors.T
+
+            def loss(weights: xp.Array) -> float:
+                return float(weights @ products @ weights)
+        else:
+
+            def loss(weights: xp.Array) -> float:
+                return -metric.sign * metric(truth, np.tensordot(weights, members, 1))
+
+        if not (unit := min(abs(loss(corner)) for corner in np.eye(count))) > 0:
+            return np.asarray(min(np.eye(count), key=loss))
+        pull = self.prior_rows / len(truth) / count
+        found = optimize.minimize(
+            lambda weights: loss(weights) / unit + pull * np.square(weights - equal).sum(),
+            equal,
+            method="SLSQP",
+            bounds=[(0, 1)] * count,
+            constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
+            tol=1e-8,
+        )
+        return np.where(found.x < 0.01, 0, found.x)
+
+
+def _indicators(parts: list[xp.Classes], truth: xp.Truth) -> xp.Array:
+    """The predictions that would be perfect."""
+    labels = truth.labels.reshape(len(truth), -1).T
+    return np.hstack(
+        [
+            np.eye(len(part.names))[column][:, -len(part.columns) :]
+            for part, column in zip(parts, labels, strict=True)
+        ]
+    )

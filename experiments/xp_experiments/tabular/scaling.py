@@ -1,0 +1,93 @@
+"""Columns and targets on the scale that smooth models need, which trees do not care about."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse, stats
+
+import xp
+
+_ROWS_SAMPLED = 20_000
+_SOFT_LIMIT = 3.0  # in standard deviations
+_MOST_LEVELS = 1_000
+
+
+@dataclass(frozen=True)
+class Scaled:
+    numbers: xp.Array  # about normal, and zero where missing
+    codes: xp.Array  # from 1, the commonest category; 0 is a missing, new or rare one
+    words: sparse.csr_matrix | None
+
+
+class Scaler:
+    """Standardises numbers and then bends outliers softly back, as RealMLP does.
+
+    Holzmüller, Grinsztajn and Steinwart, "Better by Default", 2024.
+    """
+
+    def __init__(self, X: xp.Blocks) -> None:
+        self.sparse = [name for name, block in X.named.items() if sparse.issparse(block)]
+        dense = X.without(*self.sparse)
+        self.coded = xp.CodedMatrix(dense, np.float64)
+        self.levels = [min(len(each), _MOST_LEVELS) + 1 for each in self.coded.categories.values()]
+        self.scales = {
+            position: _centre_and_spread(column[:: -(-len(column) // _ROWS_SAMPLED)])
+            for position, column in enumerate(self.coded.columns(dense))
+            if position not in self.coded.categories
+        }
+
+    def __call__(self, X: xp.Blocks) -> Scaled:
+        numbers = np.empty((len(self.scales), len(X)), dtype=np.float32)
+        codes = np.empty((len(self.levels), len(X)), dtype=np.int32)
+        next_number, next_code = iter(numbers), iter(codes)
+        for position, column in enumerate(self.coded.columns(X.without(*self.sparse))):
+            if position in self.scales:
+                centre, spread = self.scales[position]
+                standard = np.clip(np.nan_to_num((column - centre) / spread), -1e6, 1e6)
+                next(next_number)[:] = standard / np.hypot(1, standard / _SOFT_LIMIT)
+            else:
+                next(next_code)[:] = np.where(column < _MOST_LEVELS, column + 1, 0)
+        words = [X[name] for name in self.sparse]
+        return Scaled(numbers.T, codes.T, sparse.hstack(words, format="csr") if words else None)
+
+    def indicators(self, scaled: Scaled) -> sparse.csr_matrix:
+        """One column for each level of each category."""
+        rows, width = scaled.codes.shape
+        columns = (scaled.codes + np.cumsum([0, *self.levels])[:-1]).ravel()
+        content = np.ones(len(columns), np.float32), columns, np.arange(rows + 1) * width
+        return sparse.csr_matrix(content, shape=(rows, sum(self.levels)))
+
+
+def _centre_and_spread(column: xp.Array) -> tuple[float, float]:
+    if not len(finite := column[np.isfinite(column)]):
+        return 0.0, np.inf
+    trimmed = np.clip(finite, *np.quantile(finite, [0.005, 0.995]))
+    usual = trimmed if np.ptp(trimmed) else finite
+    return usual.mean(), usual.std() if np.ptp(usual) else np.inf
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """Standardises values, after a logarithm where that removes most of their skew."""
+
+    logarithmic: bool
+    centre: float
+    spread: float
+    bounds: tuple[float, float]  # a little beyond what training had
+
+    @classmethod
+    def of(cls, y: xp.Array) -> Self:
+        may_be_log_normal = y.min() > 0 and np.ptp(y) > 0 and stats.skew(y) > 1
+        logarithmic = may_be_log_normal and abs(stats.skew(np.log(y))) < stats.skew(y) / 3
+        values = np.log(y) if logarithmic else y
+        margin = np.ptp(values) * (0.1 if logarithmic else 1)
+        bounds = values.min() - margin, values.max() + margin
+        return cls(bool(logarithmic), values.mean(), values.std() or 1.0, bounds)
+
+    def forward(self, y: xp.Array) -> xp.Array:
+        return ((np.log(y) if self.logarithmic else y) - self.centre) / self.spread
+
+    def backward(self, standard: xp.Array) -> xp.Array:
+        values = np.clip(standard.astype(np.float64) * self.spread + self.centre, *self.bounds)
+        return np.asarray(np.exp(values) if self.logarithmic else values)
