@@ -1,0 +1,28 @@
+"""Converts a folder of facts to Euler's graph JSON."""
+
+import sys
+from pathlib import Path
+
+import typer
+
+import xp
+from xp_experiments.knowledge_graph import euler
+from xp_experiments.knowledge_graph.reading import read_graph
+from xp_experiments.knowledge_graph.task import KnowledgeGraph
+
+
+def to_euler(data: Path, out: Path, encoding: str = KnowledgeGraph.encoding) -> None:
+    """Write the graph in the folder DATA into the new folder OUT, as Euler's JSON."""
+    try:
+        if not data.is_dir():
+            raise xp.InputError(f"There is no folder {data}.")
+        if out.exists() and (out.is_file() or any(out.iterdir())):
+            raise xp.InputError(f"{out} exists already. Name a new or empty folder.")
+        print(euler.write(read_graph(data, encoding, KnowledgeGraph.held_out_share), out))
+    except xp.XpError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(error.exit_status) from error
+
+
+if __name__ == "__main__":
+    typer.run(to_euler)

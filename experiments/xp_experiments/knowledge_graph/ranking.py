@@ -1,0 +1,77 @@
+"""Ranks answers among all entities, with and without the other true answers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+import xp
+from xp_experiments.knowledge_graph.graph import HEAD, SIDES, TAIL, queries_of, spans
+
+_SCORES_IN_CACHE = 1 << 22
+_MOST_SCORES = 1 << 26
+
+
+def batch_size(entities: int) -> int:
+    """Enough queries to make a pass over the entities worth while, in bounded memory."""
+    return max(1, _SCORES_IN_CACHE // entities, min(64, _MOST_SCORES // entities))
+
+
+@dataclass(frozen=True)
+class Truths:
+    """Every known answer to some queries: the query's position, the entity, and the first fact
+    that says so."""
+
+    queries: xp.Array
+    entities: xp.Array
+    facts: xp.Array
+
+    def only(self, wanted: xp.Array) -> Self:
+        return type(self)(self.queries[wanted], self.entities[wanted], self.facts[wanted])
+
+
+class TruthIndex:
+    """The facts that answer some queries, on the same date in a temporal graph."""
+
+    def __init__(self, facts: pd.DataFrame, queries: pd.DataFrame) -> None:
+        columns = [name for name in ("entity", "relation", "side", "time") if name in queries]
+        self.query_keys = np.zeros(len(queries), dtype=np.int64)
+        facts = facts.reset_index(drop=True)
+        known = pd.concat(
+            queries_of(facts[facts[SIDES[1 - side]].isin(queries["entity"])], side)
+            for side in (TAIL, HEAD)
+        )
+        keys = np.zeros(len(known), dtype=np.int64)
+        for name in columns:  # one column at a time, so that keys stay small and facts few
+            values = pd.Index(queries[name].unique())
+            codes = values.get_indexer(known[name])
+            self.query_keys, distinct = pd.factorize(
+                self.query_keys * len(values) + values.get_indexer(queries[name])
+            )
+            keys = pd.Index(distinct).get_indexer(keys * len(values) + codes)
+            is_asked = (codes >= 0) & (keys >= 0)
+            known, keys = known[is_asked], keys[is_asked]
+        answers = known["answer"].to_numpy()
+        _, firsts = np.unique(keys << 32 | answers, return_index=True)
+        self.keys, self.entities = keys[firsts], answers[firsts]
+        self.facts = known.index.to_numpy()[firsts]
+
+    def of(self, positions: xp.Array) -> Truths:
+        keys = self.query_keys[positions]
+        found, queries = spans(self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right"))
+        return Truths(queries, self.entities[found], self.facts[found])
+
+
+def ranks(scores: xp.Array, answers: xp.Array, truths: Truths) -> tuple[xp.Array, xp.Array]:
+    """Each answer's filtered and raw rank. A tie takes the mean of the places that it shares."""
+    own = scores[np.arange(len(scores)), answers]
+    raw = np.array(
+        [
+            (np.count_nonzero(row > score) + np.count_nonzero(row >= score) + 1) / 2
+            for row, score in zip(scores, own, strict=True)
+        ]
+    )
+    others = truths.only(truths.entities != answers[truths.queries])
+    places = (np.sign(scores[others.queries, others.entities] - own[others.queries]) + 1) / 2
+    return raw - np.bincount(others.queries, places, len(scores)), raw

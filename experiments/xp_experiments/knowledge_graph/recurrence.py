@@ -1,0 +1,85 @@
+"""A model without embeddings: events recur, so an entity's other facts vote for the answer."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import xp
+from xp_experiments.knowledge_graph import graph
+from xp_experiments.knowledge_graph.embedding import Count
+from xp_experiments.knowledge_graph.history import COUNTS, GAP_BINS, History
+
+_MOST_ENTITIES, _MOST_RELATIONS = 100_000, 2_000
+_KINDS = 3  # a vote's relation is the query's, its inverse, or neither
+_NEVER = -1e4
+
+
+class Votes(nn.Module):
+    """Each poll sums a candidate's votes under weights of its own."""
+
+    def __init__(self, directions: int, polls: int, hidden: int) -> None:
+        super().__init__()
+        self.pair = nn.Parameter(torch.zeros(directions**2, polls))
+        self.same_day = nn.Parameter(torch.zeros(directions**2, polls))
+        self.gap = nn.Parameter(torch.randn(_KINDS * GAP_BINS, polls) / 2)
+        self.direct = nn.Parameter(torch.full((polls,), 2 / polls))
+        self.background = nn.Parameter(torch.full((COUNTS,), 0.3))
+        self.hidden, self.output = nn.Linear(polls + COUNTS, hidden), nn.Linear(hidden, 1)
+        self.of_direction = nn.Parameter(torch.zeros(directions, hidden))
+
+    def forward(self, *evidence: Tensor) -> Tensor:
+        directions, counts, voted, settled, ballots, pairs, gaps, same_day = evidence
+        weights = self.pair.index_select(0, pairs) + self.gap.index_select(0, gaps)
+        weights.index_add_(0, same_day, self.same_day.index_select(0, pairs[same_day]))
+        polls = weights.new_zeros(len(voted), weights.shape[1])
+        polls = polls.index_add_(0, ballots, weights.clamp_max(30).exp()).log1p()
+        askers = voted // (counts.shape[1] // len(directions))
+        hidden = self.hidden(torch.cat([polls, counts[:, voted].T], dim=1))
+        hidden = (hidden + self.of_direction.index_select(0, directions[askers])).relu()
+        lift = polls @ self.direct + self.output(hidden)[:, 0]
+        scores: Tensor = (self.background @ counts).index_add_(0, voted, lift)
+        return scores.index_fill_(0, settled, _NEVER).view(len(directions), -1)
+
+
+class Recurrence(xp.Network):
+    """For (s, r, ?, t), each training fact (s, r', o, t') votes for o, in either direction.
+
+    A vote's log-weight is a sum of learnt terms: for (r, r'), for (r, r') on the same day, and
+    for the gap in time. The score mixes the log of o's votes with the logs of how often o occurs:
+    overall, under r, and around t. In training, each fact is hidden from its own query.
+    """
+
+    polls: Count = 4
+    hidden: Count = 32
+    most_votes: Count = 4096  # for one query: those nearest in time
+    epochs = 2
+    batch_size = 128
+    learning_rate = 0.03
+    weight_decay = 0.03
+    history_: History = xp.learnt()
+
+    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
+        facts = graph.facts_of(X["rows"], y).drop_duplicates()
+        entities, relations = facts[list(graph.SIDES)].max(axis=None), facts["relation"].max()
+        if entities >= _MOST_ENTITIES or relations >= _MOST_RELATIONS:
+            raise xp.InputError(
+                f"Recurrence takes up to {_MOST_ENTITIES:,} entities and {_MOST_RELATIONS:,} "
+                f"relations, and this graph has {entities + 1:,} and {relations + 1:,}."
+            )
+        self.history_ = History(facts, self.most_votes)
+        return Votes(self.history_.directions, self.polls, self.hidden)
+
+    def inputs(self, X: xp.Blocks) -> tuple[xp.Array, ...]:
+        rows = X["rows"]
+        if "answer" not in rows:
+            return self.history_.evidence(rows)
+        queries = graph.both_ways(graph.facts_of(rows, rows["answer"].to_numpy()))
+        return *self.history_.evidence(queries), queries["answer"].to_numpy("int64")
+
+    def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
+        losses = functional.cross_entropy(self.module_(*inputs[:-1]), inputs[-1], reduction="none")
+        return losses.view(-1, 2).mean(dim=1)
+
+    def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        scores: Tensor = self.module_(*inputs)
+        return scores

@@ -1,0 +1,124 @@
+"""How well a query's vector fits an entity's: for pairs, and for all against all."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import xp
+
+_SMALLEST_SLOPED = 1e-2  # keeps the gradient of a root finite
+_FEWEST_FOR_A_PRODUCT = 8  # queries for each set of candidates
+_FEWEST_FOR_BFLOAT16 = 1 << 16  # scores
+
+
+class Similarity:
+    def paired(self, queries: Tensor, entities: Tensor) -> Tensor:
+        """(..., width) twice gives (...). This is the definition."""
+        raise NotImplementedError
+
+    def crossed(self, queries: Tensor, entities: Tensor) -> Tensor:
+        """(sets, m, width) and (sets, n, width) give (sets, m, n)."""
+        return self.paired(queries[:, :, None], entities[:, None])
+
+
+class Dot(Similarity):
+    def paired(self, queries: Tensor, entities: Tensor) -> Tensor:
+        return (queries * entities).sum(dim=-1)
+
+    def crossed(self, queries: Tensor, entities: Tensor) -> Tensor:
+        if _are_few(queries):
+            return super().crossed(queries, entities)
+        return _product(queries, entities)
+
+
+class Euclidean(Similarity):
+    def paired(self, queries: Tensor, entities: Tensor) -> Tensor:
+        return -functional.pairwise_distance(queries, entities, eps=0)
+
+    def crossed(self, queries: Tensor, entities: Tensor) -> Tensor:
+        """|q - e|² = |q|² - 2 q·e + |e|², as one matrix product."""
+        if _are_few(queries):
+            return super().crossed(queries, entities)
+        left, right = (each.square().sum(dim=2, keepdim=True) for each in (queries, entities))
+        squares = _product(
+            torch.cat([-2 * queries, left, torch.ones_like(left)], dim=2),
+            torch.cat([entities, torch.ones_like(right), right], dim=2),
+        )
+        negated_roots: Tensor = _NegatedRoot.apply(squares)
+        return negated_roots
+
+
+class Manhattan(Similarity):
+    def paired(self, queries: Tensor, entities: Tensor) -> Tensor:
+        return -(queries - entities).abs().sum(dim=-1)
+
+    def crossed(self, queries: Tensor, entities: Tensor) -> Tensor:
+        if _are_few(queries):
+            return super().crossed(queries, entities)
+        if torch.is_grad_enabled() or not can_compile(queries.device):
+            return -torch.cdist(queries, entities, p=1)
+        from xp_experiments.knowledge_graph.kernels import negated_manhattan
+
+        pairs = zip(queries.contiguous().numpy(), entities.contiguous().numpy(), strict=True)
+        return torch.stack([torch.from_numpy(negated_manhattan(*pair)) for pair in pairs])
+
+
+def can_compile(device: torch.device) -> bool:
+    """Whether the Numba kernels can stand in for torch."""
+    if device.type == "cpu" and not find_spec("numba"):
+        xp.current().report.note('This is faster with Numba: pip install ".[graphs]".')
+        return False
+    return device.type == "cpu"
+
+
+def _are_few(queries: Tensor) -> bool:
+    return torch.is_grad_enabled() and queries.shape[1] < _FEWEST_FOR_A_PRODUCT
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """Large products for training run in bfloat16 where the hardware has it. Ranking never does."""
+    is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
+    if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
+        return left @ right.mT
+    product: Tensor = _HalfProduct.apply(left.bfloat16(), right.bfloat16())
+    return product
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class _HalfProduct(torch.autograd.Function):
+    """oneDNN is three times slower with a transposed left factor, which autograd would use."""
+
+    @staticmethod
+    def forward(context: Any, left: Tensor, right: Tensor) -> Tensor:
+        context.save_for_backward(left, right)
+        return left @ right.mT
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        left, right = context.saved_tensors
+        gradient = gradient.contiguous()
+        return gradient @ right, (left.mT.contiguous() @ gradient).mT
+
+
+class _NegatedRoot(torch.autograd.Function):
+    """In place, on the largest array of a step. Rounding may leave a square below zero."""
+
+    @staticmethod
+    def forward(context: Any, squares: Tensor) -> Tensor:
+        context.mark_dirty(squares)
+        context.save_for_backward(squares.clamp_min_(0).sqrt_().neg_())
+        return squares
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        (negated_roots,) = context.saved_tensors
+        slopes: Tensor = (2 * negated_roots).clamp_max_(-_SMALLEST_SLOPED)
+        return gradient / slopes

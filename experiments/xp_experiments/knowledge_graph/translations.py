@@ -1,0 +1,161 @@
+"""The TransX family: a relation moves the head to near the tail."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import xp
+from xp_experiments.knowledge_graph.embedding import Count, Embedding, Table
+from xp_experiments.knowledge_graph.fused import FusedTrainer
+from xp_experiments.knowledge_graph.similarity import Euclidean, Manhattan, Similarity, can_compile
+from xp_experiments.knowledge_graph.training import GraphTrainer
+
+
+class TransE(Embedding):
+    """-|h + r - t| (Bordes et al., 2013).
+
+    With `inverse`, asking for the head has a vector of its own in place of -r. `normalise`
+    names the vectors that are scaled to length one as they are looked up.
+    """
+
+    distance: Literal["l1", "l2"] = "l2"
+    inverse: bool = True
+    normalise: Literal["nothing", "entities", "all"] = "nothing"
+
+    @property
+    def has_inverses(self) -> bool:
+        """A side that is never corrupted would leave its vectors untrained."""
+        return self.inverse and self.corrupt in ("both", "either")
+
+    @property
+    def relation_width(self) -> int:
+        return self.width_
+
+    def tables(self) -> dict[str, Table]:
+        relations = self.table("direction" if self.has_inverses else "relation", self.relation_width)
+        return {"entities": self.table("entity"), "relations": relations}
+
+    def is_normalised(self, table: str) -> bool:
+        tables = {"nothing": [], "entities": ["entities"], "all": ["entities", "relations", "times"]}
+        return table in tables[self.normalise]
+
+    def lookup(self, table: str, ids: Tensor) -> Tensor:
+        return self.scaled(table, super().lookup(table, ids))
+
+    def exported(self, table: str, count: int) -> Tensor:
+        return self.scaled(table, super().exported(table, count))
+
+    def scaled(self, table: str, vectors: Tensor) -> Tensor:
+        return unit(vectors) if self.is_normalised(table) else vectors
+
+    def relate(self, relations: Tensor, sides: Tensor, times: Tensor) -> Tensor:
+        if self.has_inverses:
+            return self.translation(2 * relations + sides, times) * (1 - 2 * sides)[..., None]
+        return self.translation(relations, times) * (1 - 2 * sides)[..., None]
+
+    def translation(self, relations: Tensor, times: Tensor) -> Tensor:
+        """From head to tail, given rows of the table of relations."""
+        return self.lookup("relations", relations)
+
+    def move(self, given: Tensor, relation: Tensor) -> Tensor:
+        return given + relation
+
+    @property
+    def similarity(self) -> Similarity:
+        return Manhattan() if self.distance == "l1" else Euclidean()
+
+    def trainer_class(self) -> type[GraphTrainer]:
+        is_fusable = (
+            type(self) in (TransE, TTransE)  # a subclass may score in its own way
+            and self.objective == "margin"
+            and not (self.regularisation or self.weight_decay or self.gradient_clip)
+            and xp.devices.team()[1] == 1
+        )
+        is_fused = is_fusable and can_compile(xp.devices.choose(self.device))
+        return FusedTrainer if is_fused else GraphTrainer
+
+
+class TTransE(TransE):
+    """-|h + r + time - t| (Leblay and Chekol, 2018)."""
+
+    needs_dates = True
+
+    def tables(self) -> dict[str, Table]:
+        return super().tables() | {"times": self.table("time")}
+
+    def translation(self, relations: Tensor, times: Tensor) -> Tensor:
+        return super().translation(relations, times) + self.lookup("times", times)
+
+
+class TransH(TransE):
+    """Entities are projected onto the relation's hyperplane (Wang et al., 2014)."""
+
+    projects = True
+
+    def tables(self) -> dict[str, Table]:
+        return super().tables() | {"normals": self.table("relation", scale=1)}
+
+    def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
+        vectors, normal = self.lookup("entities", entities), unit(self.lookup("normals", relations))
+        return _plus_outer(vectors, _along(vectors, normal), -normal)
+
+
+class _InRelationSpace(TransE):
+    relation_dimensions: Count | None = None  # by default, as many as an entity has
+
+    projects = True
+
+    @property
+    def relation_width(self) -> int:
+        return self.relation_dimensions or self.width_
+
+
+class TransR(_InRelationSpace):
+    """Entities go through the relation's matrix (Lin et al., 2015).
+
+    The table holds each matrix's difference from the identity, so training starts as TransE.
+    """
+
+    usual_dimensions = 128
+
+    def tables(self) -> dict[str, Table]:
+        matrices = self.table("relation", self.width_ * self.relation_width, scale=0)
+        return super().tables() | {"matrices": matrices}
+
+    def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
+        shape = (self.width_, self.relation_width)
+        change = self.lookup("matrices", relations).view(-1, *shape) / self.width_**0.5
+        matrices = change + torch.eye(*shape, device=change.device)
+        return self.scaled("entities", self.lookup("entities", entities) @ matrices)
+
+
+class TransD(_InRelationSpace):
+    """Entities go through I + r' e'ᵀ, of a second vector for each (Ji et al., 2015)."""
+
+    def tables(self) -> dict[str, Table]:
+        return super().tables() | {
+            "entity_projections": self.table("entity"),
+            "relation_projections": self.table("relation", self.relation_width),
+        }
+
+    def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
+        vectors = self.lookup("entities", entities)
+        amounts = (vectors * self.lookup("entity_projections", entities)).sum(dim=2, keepdim=True)
+        if self.relation_width != self.width_:
+            vectors = functional.pad(vectors, (0, self.relation_width - self.width_))
+        direction = self.lookup("relation_projections", relations)
+        return self.scaled("entities", _plus_outer(vectors, amounts, direction))
+
+
+def unit(vectors: Tensor) -> Tensor:
+    return vectors * (vectors * vectors).sum(dim=-1, keepdim=True).add(1e-24).rsqrt()
+
+
+def _along(vectors: Tensor, directions: Tensor) -> Tensor:
+    return torch.einsum("rnd,rkd->rnk", vectors, directions)
+
+
+def _plus_outer(vectors: Tensor, amounts: Tensor, directions: Tensor) -> Tensor:
+    return torch.addcmul(vectors, amounts, directions)
