@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _LONGEST_RUN = 64  # facts of one relation, for which negatives are projected once
 _FEWEST_STEPS = 16  # in an epoch
 _PADDING = -1
+_BOTH = slice(0, 2)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Batch:
     weights: Any  # (runs, length): 0 for padding
     negatives: Any  # (1 or runs, sets, negatives): consecutive facts share a set
     log_weights: Any  # as `negatives`: of how many entities each one stands for
+
+    def given_and_answers(self, ends: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """From anything with head and tail on its third axis, which then runs over the sides."""
+        if self.sides == _BOTH:
+            return ends, ends.flip(2)
+        pair = ends.split(1, dim=2)
+        return pair[self.sides.start], pair[1 - self.sides.start]
 
     def to(self, device: torch.device) -> "Batch":
         arrays = [getattr(self, field.name) for field in fields(self)[1:]]
@@ -55,13 +63,13 @@ class Batches:
             sharing = min(sharing, usual)
             self.length = usual // sharing * sharing
         self.runs = size // self.length
+        is_by_run = model.sharing or model.projects
+        self.sets = (self.runs, self.length // sharing) if is_by_run else (1, 1)
         self.is_exhaustive = model.objective == "softmax" and model.negatives >= self.entities
-        self.sets = (self.runs, self.length // sharing) if model.sharing else (1, 1)
-        degrees = sum(np.bincount(facts[:, end], minlength=self.entities) for end in (0, 1))
         self.popular = round(model.popular * model.negatives)
-        draws = (model.negatives - self.popular) / self.entities
-        draws = draws + self.popular * degrees / (2 * len(facts))
-        self.log_weights = (-np.log(np.maximum(draws, 1e-30)) + (1-model.correction)*np.log(model.negatives/self.entities)).astype(np.float32)
+        if self.popular:
+            keys = self._pools(facts[:, 2:3]) + facts[:, :2]
+            self.uses = np.sort(keys, axis=None)  # one for each end of each fact
 
     def epoch(self, rng: np.random.Generator) -> Iterator[tuple[float, Batch]]:
         """Each of this process's batches, after the share of the epoch that it stands at."""
@@ -73,8 +81,9 @@ class Batches:
             weights = (rows != _PADDING).astype(np.float32)
             if self.weights is not None:
                 weights *= self.weights[rows]
-            parts = facts[..., :2], facts[..., 2], facts[..., 3], weights, *self._negatives(own)
-            yield (step + 0.5) / len(plan), Batch(sides[step], *parts)
+            negatives = self._negatives(facts[: self.sets[0], :1, 2:3], own)
+            parts = facts[..., :2], facts[..., 2], facts[..., 3], weights
+            yield (step + 0.5) / len(plan), Batch(sides[step], *parts, *negatives)
 
     def _plan(self, rng: np.random.Generator) -> xp.Array:
         """Positions of facts, as (steps, processes, runs, length)."""
@@ -93,16 +102,25 @@ class Batches:
 
     def _sides(self, rng: np.random.Generator, steps: int) -> list[slice]:
         tail, head = slice(TAIL, TAIL + 1), slice(HEAD, HEAD + 1)
-        choices = {"both": [slice(0, 2)], "tail": [tail], "head": [head], "either": [tail, head]}
+        choices = {"both": [_BOTH], "tail": [tail], "head": [head], "either": [tail, head]}
         among = choices[self.model.corrupt]
         return [among[choice] for choice in rng.integers(len(among), size=steps)]
 
-    def _negatives(self, rng: np.random.Generator) -> tuple[xp.Array, xp.Array]:
+    def _pools(self, relations: xp.Array) -> xp.Array:
+        """Where runs have one relation, popular entities are those of that relation."""
+        return relations.astype(np.int64) * (self.entities if self.model.projects else 0)
+
+    def _negatives(self, relations: xp.Array, rng: np.random.Generator) -> tuple[xp.Array, ...]:
         if self.is_exhaustive:
             everyone = np.arange(self.entities, dtype=np.int32).reshape(1, 1, -1)
             return everyone, np.zeros(everyone.shape, dtype=np.float32)
         drawn = rng.integers(self.entities, size=(*self.sets, self.model.negatives), dtype=np.int32)
+        expected = np.full(drawn.shape, (drawn.shape[2] - self.popular) / self.entities, np.float32)
         if self.popular:
-            rows, ends = np.divmod(rng.integers(2 * len(self.facts), size=(*self.sets, self.popular)), 2)
-            drawn[..., : self.popular] = self.facts[rows, ends]
-        return drawn, self.log_weights[drawn]
+            pools = self._pools(relations)
+            starts, stops = (self.uses.searchsorted(pools + end) for end in (0, self.entities))
+            picks = rng.integers(starts, stops, size=(*self.sets, self.popular))
+            drawn[..., : self.popular] = self.uses[picks] - pools
+            firsts, lasts = (self.uses.searchsorted(pools + drawn + end) for end in (0, 1))
+            expected += self.popular * (lasts - firsts) / (stops - starts)
+        return drawn, -np.log(expected)

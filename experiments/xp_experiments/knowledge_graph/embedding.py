@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 import xp
 from xp_experiments.knowledge_graph.batches import Batch
@@ -32,18 +31,20 @@ _ENTITIES_AT_ONCE = 1 << 16
 
 class Table(nn.Embedding):
     """A vector for each entity, relation, direction of a relation, or time. Direction
-    `2 * relation + side` is that relation when the side is asked for."""
+    `2 * relation + side` is that relation when the side is asked for. `pace` scales its
+    learning rate."""
 
-    def __init__(self, per: Per, start: Tensor) -> None:
+    def __init__(self, per: Per, start: Tensor, pace: float = 1.0) -> None:
         super().__init__(len(start), start.shape[1], sparse=True, _weight=start)
-        self.per = per
+        self.per, self.pace = per, pace
 
 
 class Embedding(xp.Network):
     """A fact scores `similarity(move(embed(given), relate(relation)), embed(answer))`.
 
     A subclass adds to `tables` and overrides some of those four, and perhaps `judge` or
-    `penalty`. If its `embed` depends on the relation, it sets `projects`.
+    `penalty`. If its `embed` depends on the relation, it sets `projects`. A size that is
+    left as None follows the graph.
     """
 
     _: KW_ONLY
@@ -54,14 +55,12 @@ class Embedding(xp.Network):
     negatives: Count = 1024
     sharing: Count | None = None  # facts with the same negatives; by default the whole batch
     popular: Share = 0.5  # of the negatives, drawn by how many facts an entity has
-    correction: float = 1.0
-    dropout: float = 0.0
-    regularisation: Size = 0.0
+    regularisation: Size | None = 1e-3
     initial_scale: Size = 0.1
     epochs: Count | None = None  # type: ignore[assignment]
     batch_size: Count = 1024
     optimizer: Literal["adagrad", "sgd"] = "adagrad"
-    learning_rate = 0.1
+    learning_rate = 0.3
     weight_decay = 0.0
     warmup = 0.0
     width_: int = xp.learnt()
@@ -69,7 +68,7 @@ class Embedding(xp.Network):
     times_: xp.Array = xp.learnt()
 
     usual_dimensions: ClassVar[int] = 256
-    usual_visits: ClassVar[int] = 5_000_000  # epochs times facts
+    usual_visits: ClassVar[int] = 3_200_000  # epochs times facts
     projects: ClassVar[bool] = False
     needs_dates: ClassVar[bool] = False
     distributed = True
@@ -103,12 +102,12 @@ class Embedding(xp.Network):
         """What `regularisation` weighs, as (runs, length)."""
         return ends.square().sum(dim=(2, 3)) + relation.square().sum(dim=3).mean(dim=2)
 
-    def table(self, per: Per, width: int | None = None, scale: float | None = None) -> Table:
+    def table(self, per: Per, width: int | None = None, scale: float | None = None, pace: float = 1.0) -> Table:
         """Uniform within ± `scale`. The last entity and relation stand for all unknown ones."""
         relations, scale = self.sizes_["relation"] + 1, self.initial_scale if scale is None else scale
         rows = {"entity": self.sizes_["entity"] + 1, "relation": relations}
         rows |= {"direction": 2 * relations, "time": len(self.times_)}
-        return Table(per, torch.empty(rows[per], width or self.width_).uniform_(-scale, scale))
+        return Table(per, torch.empty(rows[per], width or self.width_).uniform_(-scale, scale), pace)
 
     def lookup(self, table: str, ids: Tensor) -> Tensor:
         vectors: Tensor = self.module_.get_submodule(table)(ids)
@@ -121,8 +120,8 @@ class Embedding(xp.Network):
         rivals = self.embed(batch.negatives.flatten(1), of_run)
         rivals = rivals.reshape(-1, batch.negatives.shape[2], rivals.shape[2])
         relation = self.relate(batch.relations[..., None], sides[batch.sides], batch.times[..., None])
-        given, answers = ends[:, :, batch.sides], ends.flip(2)[:, :, batch.sides]
-        queries, similarity = self.move(functional.dropout(given, self.dropout), relation), self.similarity
+        given, answers = batch.given_and_answers(ends)
+        queries, similarity = self.move(given, relation), self.similarity
         negative = similarity.crossed(queries.reshape(len(rivals), -1, queries.shape[3]), rivals)
         positive = similarity.paired(queries, answers).flatten(0, 1)
         loop = similarity.paired(queries, given) if self.objective == "softmax" else positive
@@ -144,8 +143,9 @@ class Embedding(xp.Network):
         return nn.ModuleDict(self.tables())
 
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> Any:
+        paces = {table.weight: table.pace for _, table in self._named_tables()}
         return RowOptimizer(
-            parameters,
+            {parameter: paces.get(parameter, 1.0) for parameter in parameters},
             self.learning_rate,
             adaptive=self.optimizer == "adagrad",
             weight_decay=self.weight_decay,
@@ -156,10 +156,20 @@ class Embedding(xp.Network):
         return GraphTrainer
 
     def make_trainer(self, examples: xp.Examples) -> xp.Trainer:
-        sized, usual = copy.copy(self), round(self.usual_visits / len(examples.y))
-        sized.epochs = self.epochs or int(np.clip(usual, _FEWEST_EPOCHS, _MOST_EPOCHS))
-        xp.current().report.numbers |= {"epochs": sized.epochs, "dimensions": self.width_}
-        return self.trainer_class()(sized, examples)
+        sized, facts = copy.copy(self), len(examples.y)
+        if self.epochs is None:
+            sized.epochs = min(max(round(self.usual_visits / facts), _FEWEST_EPOCHS), _MOST_EPOCHS)
+        if self.regularisation is None:
+            sized.regularisation = self.usual_regularisation(facts / self.sizes_["entity"])
+        xp.current().report.numbers |= {
+            "epochs": sized.epochs or 0,
+            "dimensions": self.width_,
+            "regularisation": sized.regularisation or 0,
+        }
+        return sized.trainer_class()(sized, examples)
+
+    def usual_regularisation(self, facts_per_entity: float) -> float:
+        return 0.0
 
     @torch.no_grad()
     def average_unknown(self) -> None:
@@ -186,19 +196,19 @@ class Embedding(xp.Network):
         columns = [known(rows[name], size) for name, size in self.sizes_.items()]
         columns += [rows["side"].to_numpy(np.int64), self.time_codes(rows)]
         entities, relations, sides, times = xp.devices.send(columns, device)
-        everyone, scores = torch.arange(count, device=device), torch.empty(len(rows), count)
         # Consecutive queries of one relation share the projection of the entities.
         lengths = relations.unique_consecutive(return_counts=True)[1].tolist()
-        for run in torch.arange(len(rows)).split(lengths if self.projects else len(rows)):
-            asked = slice(int(run[0]), int(run[-1]) + 1)
-            relation = self.relate(relations[asked], sides[asked], times[asked])
+        runs = []
+        for run in torch.arange(len(rows), device=device).split(lengths if self.projects else len(rows)):
             of_run = relations[None, run[:1]]
-            queries = self.move(self.embed(entities[None, asked], of_run), relation)
-            for start in range(0, count, _ENTITIES_AT_ONCE):
-                some = slice(start, start + _ENTITIES_AT_ONCE)
-                rivals = self.embed(everyone[None, some], of_run)
-                scores[asked, some] = self.similarity.crossed(queries, rivals)[0]
-        return scores.numpy()
+            relation = self.relate(relations[run], sides[run], times[run])
+            queries = self.move(self.embed(entities[None, run], of_run), relation)
+            blocks = [
+                self.similarity.crossed(queries, self.embed(some[None], of_run))[0]
+                for some in torch.arange(count, device=device).split(_ENTITIES_AT_ONCE)
+            ]
+            runs.append(_joined(blocks, dim=1))
+        return _joined(runs, dim=0).cpu().numpy()
 
     def embeddings(self, names: Names) -> Iterator[tuple[str, Sequence[str], xp.Array]]:
         """Each table with the names of its rows."""
@@ -218,6 +228,10 @@ class Embedding(xp.Network):
     def _named_tables(self) -> list[tuple[str, Table]]:
         children = self.module_.named_children()
         return [(name, child) for name, child in children if isinstance(child, Table)]
+
+
+def _joined(parts: list[Tensor], dim: int) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
 
 
 def known(codes: pd.Series, count: int) -> xp.Array:

@@ -1,5 +1,7 @@
 """Models that factorise the graph's tensor into complex numbers."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -10,11 +12,15 @@ from xp_experiments.knowledge_graph.embedding import Embedding, Size, Table
 
 class ComplEx(Embedding):
     """Re <h, r, conj t> (Trouillon et al., 2016), with the inverse relations and the N3 penalty
-    of Lacroix et al. (2018). A vector holds its real parts, then its imaginary parts."""
+    of Lacroix et al. (2018). In a vector, each real part is followed by its imaginary part."""
 
-    regularisation = 0.05
-    initial_scale = 1e-3
+    regularisation = None
+    learning_rate = 0.2
     usual_dimensions = 512
+
+    def usual_regularisation(self, facts_per_entity: float) -> float:
+        """A curve through the best values on WN18RR, FB15k-237, UMLS and Kinships."""
+        return 0.8 / (facts_per_entity + 6)
 
     def tables(self) -> dict[str, Table]:
         if self.width_ % 2:
@@ -36,9 +42,8 @@ class TNTComplEx(ComplEx):
     `smoothing` weighs the difference between the vectors of consecutive times.
     """
 
-    smoothing: Size = 0.01
+    smoothing: Size = 0.03
     regularisation = 0.01
-    initial_scale = 1e-2
     needs_dates = True
 
     def tables(self) -> dict[str, Table]:
@@ -56,13 +61,31 @@ class TNTComplEx(ComplEx):
         return super().losses(batch) + self.smoothing * _cubed_moduli(later - now)[of_fact]
 
 
+def _complex(vectors: Tensor) -> Tensor:
+    return torch.view_as_complex(vectors.unflatten(-1, (-1, 2)))
+
+
 def _times(left: Tensor, right: Tensor) -> Tensor:
-    (a, b), (c, d) = left.chunk(2, dim=-1), right.chunk(2, dim=-1)
-    return torch.cat([torch.addcmul(a * c, b, d, value=-1), torch.addcmul(a * d, b, c)], dim=-1)
+    return torch.view_as_real(_complex(left) * _complex(right)).flatten(-2)
 
 
 def _cubed_moduli(vectors: Tensor) -> Tensor:
-    real, imaginary = vectors.chunk(2, dim=-1)
-    squares = torch.addcmul(real * real, imaginary, imaginary)
-    # The root is held constant, which spares its slope at zero: the factor makes up for it.
-    return 1.5 * (squares * squares.detach().sqrt()).sum(dim=-1)
+    sums: Tensor = _CubedModuli.apply(_complex(vectors))
+    return sums
+
+
+class _CubedModuli(torch.autograd.Function):
+    """`abs().pow(3).sum(-1)`, several times faster."""
+
+    @staticmethod
+    def forward(context: Any, numbers: Tensor) -> Tensor:
+        squares = numbers.real.square().addcmul_(numbers.imag, numbers.imag)
+        moduli = squares.sqrt()
+        context.save_for_backward(numbers, moduli)
+        return squares.mul_(moduli).sum(dim=-1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        numbers, moduli = context.saved_tensors
+        slopes: Tensor = (moduli * (3 * gradient[..., None])).to(numbers.dtype).mul_(numbers)
+        return slopes

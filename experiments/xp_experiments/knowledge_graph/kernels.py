@@ -1,4 +1,8 @@
-"""Numba's versions of the L1 distance and of the translation step. Tests hold them to torch."""
+"""Numba's versions of the L1 distance, the translation step and the update of rows.
+
+Tests hold them to torch. A `table` is its vectors, its sums of squares (none under SGD) and a
+scratch slot for each row.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -54,42 +58,87 @@ def _fill_manhattan(queries: Any, entities: Any, scores: Any) -> None:
 
 
 @_compiled
-def gather(table: Any, sums: Any, is_normalised: bool, slot_of: Any, wanted: Any) -> Rows:
-    ids, slots, count = np.empty_like(wanted), np.empty_like(wanted), 0
-    for position, row in enumerate(wanted):
-        if slot_of[row] < 0:
-            slot_of[row], ids[count] = count, row
-            count += 1
-        slots[position] = slot_of[row]
-    vectors, scales = np.empty((count, table.shape[1]), np.float32), np.ones(count, np.float32)
-    for slot, row in enumerate(ids[:count]):
-        slot_of[row] = -1
-        if is_normalised:
-            scales[slot] = 1 / np.sqrt(_dot(table, row, table, row) + 1e-24)
-        scale = scales[slot]
-        for k in range(table.shape[1]):
-            vectors[slot, k] = table[row, k] * scale
-    return Rows(ids[:count], slots, vectors, scales, np.zeros_like(vectors))
+def gather(table: Any, is_normalised: bool, wanted: Any) -> Rows:
+    ids, slots = _distinct(table, wanted)
+    stored, width = table[0], table[0].shape[1]
+    vectors, scales = np.empty((len(ids), width), np.float32), np.ones(len(ids), np.float32)
+    for slot, row in enumerate(ids):
+        scale = _inverse_length(stored, row) if is_normalised else _ONE
+        for k in range(width):
+            vectors[slot, k] = stored[row, k] * scale
+        scales[slot] = scale
+    return Rows(ids, slots, vectors, scales, np.zeros_like(vectors))
+
+
+@_compiled
+def project(
+    entities: Rows, own: Rows, owns: Any, along: Rows, alongs: Any, sign: float, is_scaled: bool
+) -> Rows:
+    """e + sign (e · own) along, for each use of an entity: TransH's projection and TransD's."""
+    count, width = len(entities.slots), entities.vectors.shape[1]
+    vectors, scales = np.empty((count, width), np.float32), np.ones(count, np.float32)
+    given, directions = entities.vectors, along.vectors
+    for use, entity in enumerate(entities.slots):
+        amount, way = np.float32(sign) * _dot(given, entity, own.vectors, owns[use]), alongs[use]
+        for k in range(width):
+            vectors[use, k] = given[entity, k] + amount * directions[way, k]
+        if is_scaled:
+            scales[use] = scale = _inverse_length(vectors, use)
+            for k in range(width):
+                vectors[use, k] *= scale
+    slots = np.arange(count, dtype=np.int32)
+    return Rows(slots, slots, vectors, scales, np.zeros_like(vectors))
+
+
+@_compiled
+def unproject(
+    placed: Rows,
+    entities: Rows,
+    own: Rows,
+    owns: Any,
+    along: Rows,
+    alongs: Any,
+    sign: float,
+    is_scaled: bool,
+) -> None:
+    """Take the slopes back through `project`."""
+    slopes = placed.slopes
+    for use, entity in enumerate(entities.slots):
+        if _dot(slopes, use, slopes, use) == 0:
+            continue
+        if is_scaled:
+            _unscale(placed.vectors, placed.scales[use], slopes, use)
+        amount = np.float32(sign) * _dot(entities.vectors, entity, own.vectors, owns[use])
+        pull = np.float32(sign) * _dot(slopes, use, along.vectors, alongs[use])
+        _add(entities.slopes, entity, slopes, use, _ONE)
+        _add(entities.slopes, entity, own.vectors, owns[use], pull)
+        _add(own.slopes, owns[use], entities.vectors, entity, pull)
+        _add(along.slopes, alongs[use], slopes, use, amount)
 
 
 @_compiled
 def hinge_slopes(
-    vectors: Any,
-    slopes: Any,
-    ends: Any,
-    relations: Any,
-    times: Any,
-    negatives: Any,
+    entities: Rows,
+    moves: Rows,
+    dates: Rows,
+    is_dated: bool,
+    count: int,
     sides: Any,
     weights: Any,
     margin: float,
     is_l1: bool,
 ) -> float:
-    """Add the gradient of the summed loss to `slopes`. Every id is a slot of its table."""
-    entity_vectors, relation_vectors, time_vectors = vectors
-    entity_slopes, relation_slopes, time_slopes = slopes
-    width, count, sharing = entity_vectors.shape[1], negatives.shape[1], len(ends) // len(negatives)
-    queries, pull = np.empty((2, width), np.float32), np.empty(width, np.float32)
+    """Add the gradient of the summed loss to the slopes.
+
+    `entities` were asked for as each fact's two ends, then as sets of `count` negatives.
+    """
+    entity_vectors, relation_vectors, time_vectors = entities.vectors, moves.vectors, dates.vectors
+    entity_slopes, relation_slopes, time_slopes = entities.slopes, moves.slopes, dates.slopes
+    ends = entities.slots[: 2 * len(weights)].reshape(-1, 2)
+    negatives = entities.slots[2 * len(weights) :].reshape(-1, count)
+    relations, times = moves.slots.reshape(len(ends), -1), dates.slots
+    width, sharing = entity_vectors.shape[1], len(ends) // len(negatives)
+    queries, pull = np.empty((2, width), np.float32), np.empty((1, width), np.float32)
     distances, total = np.empty((2, count + 1), np.float32), 0.0
     for fact in range(len(ends)):
         loss, drawn = np.float32(margin), fact // sharing
@@ -98,7 +147,7 @@ def hinge_slopes(
             relation = relations[fact, min(n, relations.shape[1] - 1)]
             for k in range(width):
                 queries[n, k] = entity_vectors[given, k] + sign * relation_vectors[relation, k]
-            if len(times):
+            if is_dated:
                 time = times[fact]
                 for k in range(width):
                     queries[n, k] += sign * time_vectors[time, k]
@@ -119,36 +168,74 @@ def hinge_slopes(
                 for k in range(width):
                     gap = queries[n, k] - entity_vectors[entity, k]
                     slope = share * (np.float32(gap > 0) - np.float32(gap < 0) if is_l1 else gap)
-                    pull[k] += slope
+                    pull[0, k] += slope
                     entity_slopes[entity, k] -= slope
             sign = np.float32(1 - 2 * side)
-            _add(entity_slopes, ends[fact, side], pull, _ONE)
-            _add(relation_slopes, relations[fact, min(n, relations.shape[1] - 1)], pull, sign)
-            if len(times):
-                _add(time_slopes, times[fact], pull, sign)
+            _add(entity_slopes, ends[fact, side], pull, 0, _ONE)
+            _add(relation_slopes, relations[fact, min(n, relations.shape[1] - 1)], pull, 0, sign)
+            if is_dated:
+                _add(time_slopes, times[fact], pull, 0, sign)
     return total
 
 
 @_compiled
-def descend(
-    table: Any, sums: Any, is_normalised: bool, rows: Any, rate: float, adaptive: bool
-) -> None:
-    """`RowOptimizer.step`, after taking the slopes back through the normalisation."""
-    vectors, slopes, width = rows.vectors, rows.slopes, table.shape[1]
+def descend(table: Any, is_normalised: bool, rows: Rows, rate: float) -> None:
     for slot, row in enumerate(rows.ids):
-        squares, step = _dot(slopes, slot, slopes, slot), np.float32(rate)
-        if squares == 0:
-            continue
-        if is_normalised:
-            outward, scale, squares = _dot(slopes, slot, vectors, slot), rows.scales[slot], _ZERO
-            for k in range(width):
-                slopes[slot, k] = (slopes[slot, k] - outward * vectors[slot, k]) * scale
-                squares += slopes[slot, k] * slopes[slot, k]
-        if adaptive:
-            sums[row] += squares / width
-            step /= np.sqrt(sums[row]) + np.float32(EPSILON)
-        for k in range(width):
-            table[row, k] -= step * slopes[slot, k]
+        if _dot(rows.slopes, slot, rows.slopes, slot) != 0:
+            if is_normalised:
+                _unscale(rows.vectors, rows.scales[slot], rows.slopes, slot)
+            _update(table[0], table[1], row, rows.slopes, slot, np.float32(rate))
+
+
+@_compiled
+def apply(table: Any, wanted: Any, slopes: Any, rate: float) -> None:
+    """`RowOptimizer.step` for a gradient in which rows repeat. It overwrites `slopes`."""
+    vectors, sums, first_use = table
+    for use, row in enumerate(wanted):
+        if first_use[row] < 0:
+            first_use[row] = use
+        else:
+            _add(slopes, first_use[row], slopes, use, _ONE)
+    for use, row in enumerate(wanted):
+        if first_use[row] >= 0:
+            first_use[row] = -1
+            _update(vectors, sums, row, slopes, use, np.float32(rate))
+
+
+@_compiled
+def _update(vectors: Any, sums: Any, row: int, slopes: Any, slot: int, rate: Any) -> None:
+    if len(sums) == 0:
+        _add(vectors, row, slopes, slot, -rate)
+    else:
+        for k in range(vectors.shape[1]):
+            total = sums[row, k] + slopes[slot, k] * slopes[slot, k]
+            sums[row, k] = total
+            vectors[row, k] -= rate * slopes[slot, k] / (np.sqrt(total) + np.float32(EPSILON))
+
+
+@_compiled
+def _distinct(table: Any, wanted: Any) -> Any:
+    ids, slots, slot_of, count = np.empty_like(wanted), np.empty_like(wanted), table[2], 0
+    for position, row in enumerate(wanted):
+        if slot_of[row] < 0:
+            slot_of[row], ids[count] = count, row
+            count += 1
+        slots[position] = slot_of[row]
+    slot_of[ids[:count]] = -1
+    return ids[:count], slots
+
+
+@_compiled
+def _inverse_length(vectors: Any, row: int) -> Any:
+    return _ONE / max(np.sqrt(_dot(vectors, row, vectors, row)), np.float32(1e-12))
+
+
+@_compiled
+def _unscale(vectors: Any, scale: Any, slopes: Any, slot: int) -> None:
+    """Take a slope back through the normalisation that gave the vector."""
+    outward = _dot(slopes, slot, vectors, slot)
+    for k in range(vectors.shape[1]):
+        slopes[slot, k] = (slopes[slot, k] - outward * vectors[slot, k]) * scale
 
 
 @_compiled
@@ -175,6 +262,6 @@ def _dot(left: Any, i: int, right: Any, j: int) -> Any:
 
 
 @_compiled
-def _add(table: Any, row: int, vector: Any, factor: Any) -> None:
-    for k in range(len(vector)):
-        table[row, k] += factor * vector[k]
+def _add(into: Any, i: int, source: Any, j: int, factor: Any) -> None:
+    for k in range(into.shape[1]):
+        into[i, k] += factor * source[j, k]

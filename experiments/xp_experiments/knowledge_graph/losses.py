@@ -34,7 +34,7 @@ def sampled_softmax(scores: Scores, batch: Batch, entities: int) -> Tensor:
     """
     count, negative = batch.negatives.shape[2], scores.negative
     sets = batch.negatives.shape[:2].numel()
-    answers = batch.ends.flip(2)[:, :, batch.sides].reshape(sets, -1, 1)
+    answers = batch.given_and_answers(batch.ends)[1].reshape(sets, -1, 1)
     log_weights = batch.log_weights.view(sets, 1, count).to(negative.dtype)
     offsets = torch.where(batch.negatives.view(sets, 1, count) == answers, _NEVER, log_weights)
     rivals = _LogSumExp.apply(negative + offsets.view_as(negative))

@@ -1,58 +1,80 @@
 """Updates only the rows that a step has read."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
 import xp
+from xp_experiments.knowledge_graph.similarity import can_compile
 
 EPSILON = 1e-10
 
 
 class RowOptimizer:
-    """SGD, or Adagrad with one sum of squares for each row (as in PyTorch-BigGraph), which
-    needs no second table. Between processes, only the gradients of those rows travel.
+    """SGD or Adagrad on sparse gradients. Between processes, only those gradients travel.
 
     It is no `torch.optim.Optimizer`, whose first use imports torch's compiler for seconds.
     """
 
     def __init__(
         self,
-        parameters: Iterable[nn.Parameter],
+        paces: Mapping[nn.Parameter, float],
         rate: float,
         *,
         adaptive: bool,
         weight_decay: float = 0.0,
         clip: float | None = None,
     ) -> None:
-        self.tables = list(parameters)
-        self.sums = [table.new_zeros(len(torch.atleast_1d(table))) for table in self.tables]
+        self.paces = paces  # what each table's rate is multiplied by
+        self.sums = [torch.zeros_like(_as_rows(table)[: None if adaptive else 0]) for table in paces]
         self.param_groups = [{"lr": rate}]
         self.adaptive, self.weight_decay, self.clip = adaptive, weight_decay, clip
+
+    @cached_property
+    def arrays(self) -> dict[nn.Parameter, tuple[xp.Array, ...]]:
+        """The tables as the kernels take them, where those can be used."""
+        if self.weight_decay or self.clip or not can_compile(self.sums[0].device):
+            return {}
+        return {
+            table: (rows.numpy(), sums.numpy(), np.full(len(rows), -1, np.int32))
+            for table, sums in zip(self.paces, self.sums, strict=True)
+            for rows in [_as_rows(table.detach())]
+        }
 
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients and forget them."""
-        for parameter, sums in zip(self.tables, self.sums, strict=True):
+        for (parameter, pace), sums in zip(self.paces.items(), self.sums, strict=True):
             if parameter.grad is None:
                 continue
-            table, gradient = parameter.view(len(sums), -1), parameter.grad
+            table, gradient, parameter.grad = _as_rows(parameter), parameter.grad, None
             if not gradient.is_sparse:
                 gradient = gradient.reshape(table.shape).to_sparse(1)
-            gradient = _of_all_processes(gradient.coalesce())
-            rows, slopes = gradient.indices()[0], gradient.values()
-            if self.weight_decay:
-                slopes.add_(table.index_select(0, rows), alpha=self.weight_decay)
-            if self.clip:
-                slopes = slopes.renorm(2, 0, self.clip)
-            if self.adaptive:
-                totals = sums[rows] + torch.linalg.vector_norm(slopes, dim=1) ** 2 / table.shape[1]
-                sums[rows] = totals
-                slopes /= (totals.sqrt() + EPSILON)[:, None]
-            table.add_(gradient_of(rows, slopes, table), alpha=-self.param_groups[0]["lr"])
-            parameter.grad = None
+            gradient, rate = _of_all_processes(gradient), pace * self.param_groups[0]["lr"]
+            if self.arrays:
+                from xp_experiments.knowledge_graph.kernels import apply
+
+                rows, slopes = gradient._indices()[0], gradient._values().contiguous()
+                apply(self.arrays[parameter], rows.contiguous().numpy(), slopes.numpy(), rate)
+            else:
+                self._apply(table, sums, gradient.coalesce(), rate)
+
+    def _apply(self, table: Tensor, sums: Tensor, gradient: Tensor, rate: float) -> None:
+        rows, slopes = gradient.indices()[0], gradient.values()
+        vectors = table.index_select(0, rows)
+        if self.weight_decay:
+            slopes = slopes.add(vectors, alpha=self.weight_decay)
+        if self.clip:
+            slopes = slopes.renorm(2, 0, self.clip)
+        if self.adaptive:
+            totals = sums.index_select(0, rows).addcmul_(slopes, slopes)
+            sums.index_copy_(0, rows, totals)
+            slopes = slopes / totals.sqrt_().add_(EPSILON)
+        table.index_copy_(0, rows, vectors.sub_(slopes, alpha=rate))
 
     def state_dict(self) -> dict[str, Any]:
         return {"sums": self.sums}
@@ -62,10 +84,8 @@ class RowOptimizer:
             sums.copy_(saved)
 
 
-def gradient_of(rows: Tensor, slopes: Tensor, like: Tensor, *, are_distinct: bool = True) -> Tensor:
-    return torch.sparse_coo_tensor(
-        rows[None], slopes, like.shape, is_coalesced=are_distinct, check_invariants=False
-    )
+def _as_rows(parameter: Tensor) -> Tensor:
+    return parameter.view(len(torch.atleast_1d(parameter)), -1)
 
 
 def _of_all_processes(gradient: Tensor) -> Tensor:
@@ -73,6 +93,7 @@ def _of_all_processes(gradient: Tensor) -> Tensor:
     process, processes = xp.devices.team()
     if processes == 1:
         return gradient
+    gradient = gradient.coalesce()
     counts = torch.zeros(processes, dtype=torch.int64)
     counts[process] = gradient.values().shape[0]
     distributed.all_reduce(counts)
@@ -85,4 +106,4 @@ def _of_all_processes(gradient: Tensor) -> Tensor:
         for transfer in sending:
             transfer.wait()
         gathered.append(everything.to(gradient.device))
-    return gradient_of(gathered[0], gathered[1], gradient, are_distinct=False).coalesce()
+    return torch.sparse_coo_tensor(gathered[0][None], gathered[1], gradient.shape, check_invariants=False)

@@ -71,12 +71,10 @@ class Answers(xp.Target):
             for name, block in X.named.items()
         }
         scores = np.asarray(model.predict(xp.Blocks(named)), dtype=np.float32)
-        padded = np.empty((len(scores), len(self.names.entities)), dtype=np.float32)
-        padded[:, : scores.shape[1]] = scores
-        if scores.shape != padded.shape:
+        if unseen := len(self.names.entities) - scores.shape[1]:
             means = scores.mean(axis=1).clip(scores.min(axis=1), scores.max(axis=1))
-            padded[:, scores.shape[1] :] = means[:, None]
-        return padded
+            return np.hstack([scores, np.tile(means[:, None], unseen)])
+        return np.require(scores, requirements=["C", "W"])
 
     def keep(self, scorer: xp.Scorer, rows: pd.DataFrame) -> xp.Array:
         kept = np.full((len(rows), len(self.columns)), np.nan)

@@ -39,7 +39,7 @@ class TransE(Embedding):
 
     def is_normalised(self, table: str) -> bool:
         tables = {"nothing": [], "entities": ["entities"], "all": ["entities", "relations", "times"]}
-        return table in tables[self.normalise]
+        return table == "normals" or table in tables[self.normalise]
 
     def lookup(self, table: str, ids: Tensor) -> Tensor:
         return self.scaled(table, super().lookup(table, ids))
@@ -68,7 +68,8 @@ class TransE(Embedding):
 
     def trainer_class(self) -> type[GraphTrainer]:
         is_fusable = (
-            type(self) in (TransE, TTransE)  # a subclass may score in its own way
+            type(self) in (TransE, TTransE, TransH, TransD)  # a subclass has its own score
+            and self.relation_width == self.width_
             and self.objective == "margin"
             and not (self.regularisation or self.weight_decay or self.gradient_clip)
             and xp.devices.team()[1] == 1
@@ -80,6 +81,8 @@ class TransE(Embedding):
 class TTransE(TransE):
     """-|h + r + time - t| (Leblay and Chekol, 2018)."""
 
+    learning_rate = 0.2
+    usual_visits = 2_000_000
     needs_dates = True
 
     def tables(self) -> dict[str, Table]:
@@ -92,19 +95,20 @@ class TTransE(TransE):
 class TransH(TransE):
     """Entities are projected onto the relation's hyperplane (Wang et al., 2014)."""
 
+    negatives = 256
     projects = True
 
     def tables(self) -> dict[str, Table]:
         return super().tables() | {"normals": self.table("relation", scale=1)}
 
     def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
-        vectors, normal = self.lookup("entities", entities), unit(self.lookup("normals", relations))
-        return _plus_outer(vectors, _along(vectors, normal), -normal)
+        vectors, normal = self.lookup("entities", entities), self.lookup("normals", relations)
+        return torch.addcmul(vectors, torch.einsum("rnd,rkd->rnk", vectors, normal), -normal)
 
 
 class _InRelationSpace(TransE):
     relation_dimensions: Count | None = None  # by default, as many as an entity has
-
+    negatives = 256
     projects = True
 
     @property
@@ -113,21 +117,20 @@ class _InRelationSpace(TransE):
 
 
 class TransR(_InRelationSpace):
-    """Entities go through the relation's matrix (Lin et al., 2015).
+    """Entities go through the relation's matrix (Lin et al., 2015), at first the identity."""
 
-    The table holds each matrix's difference from the identity, so training starts as TransE.
-    """
-
+    popular = 0.3
+    regularisation = 2e-3
+    learning_rate = 0.35
     usual_dimensions = 128
 
     def tables(self) -> dict[str, Table]:
-        matrices = self.table("relation", self.width_ * self.relation_width, scale=0)
+        start = torch.eye(self.width_, self.relation_width).flatten()
+        matrices = Table("relation", start.repeat(self.sizes_["relation"] + 1, 1), pace=0.03)
         return super().tables() | {"matrices": matrices}
 
     def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
-        shape = (self.width_, self.relation_width)
-        change = self.lookup("matrices", relations).view(-1, *shape) / self.width_**0.5
-        matrices = change + torch.eye(*shape, device=change.device)
+        matrices = self.lookup("matrices", relations).view(-1, self.width_, self.relation_width)
         return self.scaled("entities", self.lookup("entities", entities) @ matrices)
 
 
@@ -136,8 +139,8 @@ class TransD(_InRelationSpace):
 
     def tables(self) -> dict[str, Table]:
         return super().tables() | {
-            "entity_projections": self.table("entity"),
-            "relation_projections": self.table("relation", self.relation_width),
+            "entity_projections": self.table("entity", pace=0.3),
+            "relation_projections": self.table("relation", self.relation_width, pace=0.3),
         }
 
     def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
@@ -146,16 +149,8 @@ class TransD(_InRelationSpace):
         if self.relation_width != self.width_:
             vectors = functional.pad(vectors, (0, self.relation_width - self.width_))
         direction = self.lookup("relation_projections", relations)
-        return self.scaled("entities", _plus_outer(vectors, amounts, direction))
+        return self.scaled("entities", torch.addcmul(vectors, amounts, direction))
 
 
 def unit(vectors: Tensor) -> Tensor:
-    return vectors * (vectors * vectors).sum(dim=-1, keepdim=True).add(1e-24).rsqrt()
-
-
-def _along(vectors: Tensor, directions: Tensor) -> Tensor:
-    return torch.einsum("rnd,rkd->rnk", vectors, directions)
-
-
-def _plus_outer(vectors: Tensor, amounts: Tensor, directions: Tensor) -> Tensor:
-    return torch.addcmul(vectors, amounts, directions)
+    return vectors / torch.linalg.vector_norm(vectors, dim=-1, keepdim=True).clamp_min(1e-12)

@@ -1,0 +1,130 @@
+"""Training and ranking speed on FB15k-237, beside PyKEEN and TorchKGE.
+
+Every library gets one thread, 100 dimensions (complex ones in ComplEx), batches of 1,024, the
+margin loss, Adagrad, and for each fact its own uniform negatives: one, or Euler's ten. Times
+are CPU seconds after a warm-up. xp trains a whole epoch and ranks 1,000 random test facts on
+both sides, filtered. The peers are timed on up to 60 batches and on 64 of those facts, at their
+fastest batch size, less the fixed cost of a call, and scaled up. Memory is each process's peak
+after TransE with L2, imports and data included. xp is set against the faster peer in each row.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import DATA, HERE, PEERS_PYTHON, Row, measure, record
+from knowledge_graph_peers import BATCH, RATE, SIZE, megabytes, seconds
+
+MODELS = ["TransE L2", "TransE L1", "TransH", "TransR", "TransD", "ComplEx"]
+PEERS = {"PyKEEN": "pykeen", "TorchKGE": "torchkge"}
+FIGURES = 1e-4  # the relative difference between metrics that float32 rounding may cause
+
+
+def model_of(name, negatives):
+    from xp_experiments.knowledge_graph import factorisations, translations
+
+    kind, _, norm = name.partition(" L")
+    shared = {"objective": "margin", "sharing": 1, "popular": 0, "regularisation": 0, "epochs": 1}
+    shared |= {"batch_size": BATCH, "learning_rate": RATE, "device": "cpu"}
+    shared |= {"negatives": negatives // 2} if negatives > 1 else {"negatives": 1, "corrupt": "either"}
+    if kind == "ComplEx":
+        return factorisations.ComplEx(dimensions=2 * SIZE, initial_scale=0.1, **shared)
+    shared |= {"distance": f"l{norm or 2}", "normalise": "entities", "inverse": False}
+    return getattr(translations, kind)(dimensions=SIZE, **shared)
+
+
+def time_xp(folder):
+    import pandas as pd
+
+    import xp
+    from xp_experiments.knowledge_graph import graph, target
+
+    arrays = np.load(folder / "graph.npz")
+    splits = {
+        split: pd.DataFrame(arrays[split], columns=["head", "relation", "tail"], dtype=np.int32)
+        for split in ("train", "valid", "test", "sample")
+    }
+    queries = graph.both_ways(splits.pop("sample")).reset_index(drop=True)
+    names = graph.Names(*(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations")))
+    answers = target.Answers(graph.Graph(names, **splits))
+    rows = graph.queries_of(splits["train"], graph.TAIL)
+
+    def fit(model, rows):
+        model.fit(xp.Blocks({"rows": rows}), rows["answer"].to_numpy())
+
+    def rank(model, queries):
+        return answers.keep(lambda rows: answers.scores(model, xp.Blocks({"rows": rows})), queries)
+
+    found = {name: {} for name in MODELS}
+    for name in MODELS:
+        for negatives in (1, 10) if name.startswith("TransE") else (1,):
+            model = model_of(name, negatives)
+            fit(model, rows[: 20 * BATCH])
+            found[name][f"train {negatives}"] = seconds(fit, model, rows)
+        rank(model, queries[:16])
+        found[name] |= {"rank": seconds(rank, model, queries), "megabytes": megabytes()}
+        if name == "TransE L2":
+            vectors = {table: values for table, _, values in model.embeddings(names)}
+            np.savez(folder / "vectors.npz", **vectors)
+            ranks = rank(model, queries)[:, target.RANK]
+            found["metrics"] = {key: each(ranks).mean() for key, each in target.FIGURES.items()}
+    return found
+
+
+def write_graph(folder):
+    """Without the few facts whose entities training lacks, as PyKEEN drops them."""
+    from xp_experiments.knowledge_graph.reading import read_graph
+
+    graph = read_graph(DATA / "fb15k237", "utf-8", 0.05)
+    entities = int(graph.train.max(axis=None)) + 1
+    splits = {name: getattr(graph, name).to_numpy(np.int64) for name in ("train", "valid", "test")}
+    splits = {name: facts[facts.max(axis=1) < entities] for name, facts in splits.items()}
+    sample = np.random.default_rng(0).choice(splits["test"], 1000, replace=False)
+    counts = {"entities": entities, "relations": len(graph.names.relations)}
+    np.savez(folder / "graph.npz", sample=sample, **splits, **counts)
+
+
+def compared(ours, peers, model, key, what, target, unit="s"):
+    fastest = min(peers, key=lambda peer: peers[peer][model]["rank" if unit == "MB" else key])
+    ratio = peers[fastest][model][key] / ours[model][key]
+    digits = ".0f" if unit == "MB" else ".3g"
+    theirs = ", ".join(f"{peer} {each[model][key]:{digits}} {unit}" for peer, each in peers.items())
+    mine = f"{ours[model][key]:{digits}} {unit}"
+    return Row(f"FB15k-237, {model}: {what}", mine, theirs, ratio, f"{target}x", ratio >= target)
+
+
+def main():
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"], "1")
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | one_thread | {"PYSTOW_HOME": folder}
+        peer = [PEERS_PYTHON, HERE / "knowledge_graph_peers.py"]
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        measure(sys.executable, __file__, "graph", folder)
+        ours = measure(sys.executable, __file__, "xp", folder, env=env).json
+        peers = {name: measure(*peer, job, folder, *MODELS, env=env).json for name, job in PEERS.items()}
+        theirs = measure(*peer, "metrics", folder, env=env).json
+    print(ours, peers, theirs, sep="\n")
+    rows = []
+    for model in MODELS:
+        is_transe = model.startswith("TransE")
+        rows.append(compared(ours, peers, model, "train 1", "an epoch, 1 negative", 10 if is_transe else 4))
+        if is_transe:
+            rows.append(compared(ours, peers, model, "train 10", "an epoch, 10 negatives", 10))
+        target = {"TransE L2": 20, "TransE L1": 10}.get(model, 4)
+        rows.append(compared(ours, peers, model, "rank", "ranks of 1,000 facts", target))
+    rows.append(compared(ours, peers, "TransE L2", "megabytes", "peak memory", 2, "MB"))
+    texts = [" / ".join(f"{each[key]:.6g}" for key in theirs) for each in (ours["metrics"], theirs)]
+    are_equal = all(np.isclose(ours["metrics"][key], theirs[key], FIGURES) for key in theirs)
+    what = "FB15k-237, the same vectors: MRR / mean rank / hits@1 / 3 / 10"
+    rows.append(Row(what, texts[0], f"PyKEEN {texts[1]}", None, "equal", are_equal))
+    record("knowledge_graph_speed", rows)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 1:
+        main()
+    else:
+        print(json.dumps({"graph": write_graph, "xp": time_xp}[sys.argv[1]](Path(sys.argv[2]))))
