@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from harness import DATA, HERE, PEERS_PYTHON, Row, measure, record
 from knowledge_graph_peers import BATCH, RATE, SIZE, megabytes, seconds
 
@@ -29,7 +30,9 @@ def model_of(name, negatives):
     kind, _, norm = name.partition(" L")
     shared = {"objective": "margin", "sharing": 1, "popular": 0, "regularisation": 0, "epochs": 1}
     shared |= {"batch_size": BATCH, "learning_rate": RATE, "device": "cpu"}
-    shared |= {"negatives": negatives // 2} if negatives > 1 else {"negatives": 1, "corrupt": "either"}
+    shared |= (
+        {"negatives": negatives // 2} if negatives > 1 else {"negatives": 1, "corrupt": "either"}
+    )
     if kind == "ComplEx":
         return factorisations.ComplEx(dimensions=2 * SIZE, initial_scale=0.1, **shared)
     shared |= {"distance": f"l{norm or 2}", "normalise": "entities", "inverse": False}
@@ -48,7 +51,9 @@ def time_xp(folder):
         for split in ("train", "valid", "test", "sample")
     }
     queries = graph.both_ways(splits.pop("sample")).reset_index(drop=True)
-    names = graph.Names(*(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations")))
+    names = graph.Names(
+        *(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations"))
+    )
     answers = target.Answers(graph.Graph(names, **splits))
     rows = graph.queries_of(splits["train"], graph.TAIL)
 
@@ -104,13 +109,17 @@ def main():
         # In a process of its own, since a child's peak memory starts from its parent's.
         measure(sys.executable, __file__, "graph", folder)
         ours = measure(sys.executable, __file__, "xp", folder, env=env).json
-        peers = {name: measure(*peer, job, folder, *MODELS, env=env).json for name, job in PEERS.items()}
+        peers = {
+            name: measure(*peer, job, folder, *MODELS, env=env).json for name, job in PEERS.items()
+        }
         theirs = measure(*peer, "metrics", folder, env=env).json
     print(ours, peers, theirs, sep="\n")
     rows = []
     for model in MODELS:
         is_transe = model.startswith("TransE")
-        rows.append(compared(ours, peers, model, "train 1", "an epoch, 1 negative", 10 if is_transe else 4))
+        rows.append(
+            compared(ours, peers, model, "train 1", "an epoch, 1 negative", 10 if is_transe else 4)
+        )
         if is_transe:
             rows.append(compared(ours, peers, model, "train 10", "an epoch, 10 negatives", 10))
         target = {"TransE L2": 20, "TransE L1": 10}.get(model, 4)

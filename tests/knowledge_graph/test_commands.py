@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import all_runs, artifact, write
 
 import xp
+from support import all_runs, artifact, write
 from xp.commands.references import load_predictor
 from xp.tracking.store import open_store
 from xp_experiments.knowledge_graph import export, sample
@@ -68,13 +68,17 @@ def test_the_word2vec_file_keeps_names_apart():
     export.write([("entities", ["a b", "a_b", "é"], vectors)], Path("out"))
 
     words = ["a_b_", "a_b", "é"]
-    records = (f"{word} ".encode() + row.tobytes() for word, row in zip(words, vectors, strict=True))
+    records = (
+        f"{word} ".encode() + row.tobytes() for word, row in zip(words, vectors, strict=True)
+    )
     assert Path("out/entities.bin").read_bytes() == b"3 2\n" + b"\n".join(records) + b"\n"
 
 
 def test_prediction_keeps_lines_with_new_names(data):
     result = xp.run("kg-ttranse", data, settings=SMALL)
-    write("new/test.txt", "nobody\tmeets\t?\t2030-01-01\n?\tadores\tperson 0 of town 0\t2024-03-02\n")
+    write(
+        "new/test.txt", "nobody\tmeets\t?\t2030-01-01\n?\tadores\tperson 0 of town 0\t2024-03-02\n"
+    )
 
     predicted = xp.predict(result.run_id, "new", "out.txt")
 
@@ -114,4 +118,6 @@ def test_two_processes_make_one_run_as_good_as_one_process(data):
     together = json.loads(done.stdout)
     assert together["computed"]
     assert together["score"] == pytest.approx(alone.score, abs=0.04)
-    assert len(all_runs("tags.`xp.metric` = 'mrr'")) == len(list(Path("submissions").iterdir())) == 2
+    assert (
+        len(all_runs("tags.`xp.metric` = 'mrr'")) == len(list(Path("submissions").iterdir())) == 2
+    )

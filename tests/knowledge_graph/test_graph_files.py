@@ -3,9 +3,9 @@ import json
 from pathlib import Path
 
 import pytest
-from support import write
 
 import xp
+from support import write
 from xp_experiments.knowledge_graph import euler, sample
 from xp_experiments.knowledge_graph.reading import read_graph
 
@@ -46,7 +46,10 @@ def named(graph, split):
         ("train.tsv", ("Head\tRelation\tTail\n" + lines(FACTS)).encode()),
         ("freebase_mtr100_mte100-train.txt", lines(FACTS).rstrip().encode()),
         ("icews_2014_train.txt.gz", gzip.compress(lines(FACTS).encode(), mtime=0)),
-        ("train.csv", '00260881,NA,260881\n"""Tiny"" Tim",knows of,null\n260881,NA,"Zoë ""Z"'.encode()),
+        (
+            "train.csv",
+            '00260881,NA,260881\n"""Tiny"" Tim",knows of,null\n260881,NA,"Zoë ""Z"'.encode(),
+        ),
     ],
     ids=["plain", "windows", "blank lines", "header", "freebase", "gzip", "csv"],
 )
@@ -67,7 +70,7 @@ def test_names_stay_text_however_the_file_is_saved(name, content):
         ({"train": "a\tr\tb\na\tr\n"}, r"train.txt, line 2"),
         ({"train": "a r b\n"}, "separated by tabs"),
         ({"train": "a\tr\tb\nb\t\tc\n"}, r"line 2, column 'relation'.* is empty"),
-        ({"train": "a\tr\tb\t2014-01-01\nb\tr\tc\t1/2/14\n"}, "line 2.*not a date"),
+        ({"train": "a\tr\tb\t2014-01-01\nb\tr\tc\tsoon\n"}, "line 2.*not a date"),
         ({"train": "a\tr\tb\t2014-01-01\n", "valid": "b\tr\ta\n"}, "valid.txt has no dates"),
         ({"train": "a\tr\tb\n", "valid": "b\tr\t?\n"}, "valid.txt, line 1"),
         ({"train": "a\tr\tb\n", "valid": "b\tr\ta\n", "test": "?\tr\t?\n"}, "not both"),

@@ -73,7 +73,9 @@ def transd(w, entity, r):
 
 
 def translated(project, order=2):
-    return lambda w, h, r, t, _: -(project(w, h, r) + w["relations"][r] - project(w, t, r)).norm(order)
+    return lambda w, h, r, t, _: (
+        -(project(w, h, r) + w["relations"][r] - project(w, t, r)).norm(order)
+    )
 
 
 def ttranse(w, h, r, t, time):
@@ -100,7 +102,9 @@ def test_translations_score_by_their_papers_formula_on_both_sides(problem, model
     scores = model.predict(xp.Blocks({"rows": queries}))
 
     for candidate in (0, 7):
-        facts = graph.facts_of(queries, np.full(12, candidate)).assign(time=model.time_codes(queries))
+        facts = graph.facts_of(queries, np.full(12, candidate)).assign(
+            time=model.time_codes(queries)
+        )
         expected = [formula(weights, *fact) for fact in facts.itertuples(index=False)]
         np.testing.assert_allclose(scores[:, candidate], expected, atol=1e-4)
 
@@ -112,7 +116,9 @@ def test_tntcomplex_scores_by_its_papers_formula(problem):
 
     scores = model.predict(xp.Blocks({"rows": queries}))
 
-    for query, time, row in zip(queries.itertuples(), model.time_codes(queries), scores, strict=True):
+    for query, time, row in zip(
+        queries.itertuples(), model.time_codes(queries), scores, strict=True
+    ):
         r = 2 * query.relation + query.side
         relation = complex_of(w["timed_relations"][r]) * complex_of(w["times"][time])
         moved = complex_of(w["entities"][query.entity]) * (relation + complex_of(w["relations"][r]))
@@ -164,8 +170,12 @@ def test_the_fused_step_equals_autograd(problem, model):
         torch.testing.assert_close(weights, plain.module.state_dict()[name], atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("measure", [similarity.Dot(), similarity.Euclidean(), similarity.Manhattan()])
-@pytest.mark.parametrize(("count", "tolerance"), [(70, 1e-4), (1100, 3e-2)])  # the second in bfloat16
+@pytest.mark.parametrize(
+    "measure", [similarity.Dot(), similarity.Euclidean(), similarity.Manhattan()]
+)
+@pytest.mark.parametrize(
+    ("count", "tolerance"), [(70, 1e-4), (1100, 3e-2)]
+)  # the second in bfloat16
 def test_scoring_all_against_all_equals_the_definition(measure, count, tolerance):
     torch.manual_seed(0)
     vectors = [torch.randn(2, size, 12, requires_grad=True) for size in (32, count)]
@@ -175,7 +185,9 @@ def test_scoring_all_against_all_equals_the_definition(measure, count, tolerance
         torch.testing.assert_close(measure.crossed(*vectors), expected, atol=1e-4, rtol=1e-4)
     slopes = torch.autograd.grad((measure.crossed(*vectors) * weights).sum(), vectors)
 
-    for ours, theirs in zip(slopes, torch.autograd.grad((expected * weights).sum(), vectors), strict=True):
+    for ours, theirs in zip(
+        slopes, torch.autograd.grad((expected * weights).sum(), vectors), strict=True
+    ):
         assert (ours - theirs).norm() < tolerance * theirs.norm()
 
 
@@ -200,10 +212,14 @@ def test_processes_partition_the_facts(problem, monkeypatch, kind):
     dealt = []
     for process in range(3):
         monkeypatch.setattr(xp.devices, "team", lambda process=process: (process, 3))
-        batches = [batch for _, batch in Batches(model, facts, None).epoch(np.random.default_rng(0))]
+        batches = [
+            batch for _, batch in Batches(model, facts, None).epoch(np.random.default_rng(0))
+        ]
         dealt.append([batch.times[batch.weights > 0] for batch in batches])
         if model.projects:
-            assert all(((b.relations == b.relations[:, :1]) | (b.weights == 0)).all() for b in batches)
+            assert all(
+                ((b.relations == b.relations[:, :1]) | (b.weights == 0)).all() for b in batches
+            )
 
     assert len({len(steps) for steps in dealt}) == 1
     assert sorted(np.concatenate([rows for steps in dealt for rows in steps])) == list(range(500))
@@ -244,7 +260,9 @@ def test_a_training_fact_is_hidden_from_its_own_query():
     assert hidden.voted[hidden.ballots].tolist() == [1, 3]
     assert hidden.settled.tolist() == [2]
     np.testing.assert_array_equal(hidden.counts[:, 1:], absent.counts[:, 1:])
-    assert History(facts, 2).evidence(query.drop(columns="answer").assign(time=9.0)).voted.tolist() == [1, 3]
+    assert History(facts, 2).evidence(
+        query.drop(columns="answer").assign(time=9.0)
+    ).voted.tolist() == [1, 3]
 
 
 def test_a_temporal_model_refuses_a_graph_without_dates(problem):

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import write
 
 import xp
+from support import write
 from xp_experiments.knowledge_graph import ranking, sample, target
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 

@@ -24,7 +24,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[float, Field(ge=0)]
 Per = Literal["entity", "relation", "direction", "time"]
 
-_MOST_NUMBERS = 1 << 27  # in the entity table, unless `dimensions` is given: 512 MB
+_MOST_NUMBERS = 96_000_000  # in the entity table, unless `dimensions` is given: 384 MB
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 100
 _ENTITIES_AT_ONCE = 1 << 16
 
@@ -102,12 +102,19 @@ class Embedding(xp.Network):
         """What `regularisation` weighs, as (runs, length)."""
         return ends.square().sum(dim=(2, 3)) + relation.square().sum(dim=3).mean(dim=2)
 
-    def table(self, per: Per, width: int | None = None, scale: float | None = None, pace: float = 1.0) -> Table:
+    def table(
+        self, per: Per, width: int | None = None, scale: float | None = None, pace: float = 1.0
+    ) -> Table:
         """Uniform within ± `scale`. The last entity and relation stand for all unknown ones."""
-        relations, scale = self.sizes_["relation"] + 1, self.initial_scale if scale is None else scale
+        relations, scale = (
+            self.sizes_["relation"] + 1,
+            self.initial_scale if scale is None else scale,
+        )
         rows = {"entity": self.sizes_["entity"] + 1, "relation": relations}
         rows |= {"direction": 2 * relations, "time": len(self.times_)}
-        return Table(per, torch.empty(rows[per], width or self.width_).uniform_(-scale, scale), pace)
+        return Table(
+            per, torch.empty(rows[per], width or self.width_).uniform_(-scale, scale), pace
+        )
 
     def lookup(self, table: str, ids: Tensor) -> Tensor:
         vectors: Tensor = self.module_.get_submodule(table)(ids)
@@ -119,7 +126,9 @@ class Embedding(xp.Network):
         ends = self.embed(batch.ends.flatten(1), of_run).unflatten(1, (-1, 2))
         rivals = self.embed(batch.negatives.flatten(1), of_run)
         rivals = rivals.reshape(-1, batch.negatives.shape[2], rivals.shape[2])
-        relation = self.relate(batch.relations[..., None], sides[batch.sides], batch.times[..., None])
+        relation = self.relate(
+            batch.relations[..., None], sides[batch.sides], batch.times[..., None]
+        )
         given, answers = batch.given_and_answers(ends)
         queries, similarity = self.move(given, relation), self.similarity
         negative = similarity.crossed(queries.reshape(len(rivals), -1, queries.shape[3]), rivals)
@@ -199,7 +208,9 @@ class Embedding(xp.Network):
         # Consecutive queries of one relation share the projection of the entities.
         lengths = relations.unique_consecutive(return_counts=True)[1].tolist()
         runs = []
-        for run in torch.arange(len(rows), device=device).split(lengths if self.projects else len(rows)):
+        for run in torch.arange(len(rows), device=device).split(
+            lengths if self.projects else len(rows)
+        ):
             of_run = relations[None, run[:1]]
             relation = self.relate(relations[run], sides[run], times[run])
             queries = self.move(self.embed(entities[None, run], of_run), relation)

@@ -92,7 +92,9 @@ def _nodes(graph: Graph) -> Iterator[dict[str, Any]]:
     start = 0
     for split in SPLITS:
         stop = int(np.max(getattr(graph, split)[list(SIDES)].to_numpy(), initial=start - 1)) + 1
-        yield from ({"id": n, "type": split, "weight": 1, "features": []} for n in range(start, stop))
+        yield from (
+            {"id": n, "type": split, "weight": 1, "features": []} for n in range(start, stop)
+        )
         start = stop
 
 

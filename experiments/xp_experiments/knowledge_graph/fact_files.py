@@ -80,9 +80,9 @@ def _layout(path: Path, encoding: str, is_csv: bool) -> tuple[str, int]:
     """The separator and the number of columns, going by the first line."""
     line = "\t\t"
     # The table reader says what is wrong with a file that cannot be read.
-    with suppress(UnicodeError, LookupError, OSError, EOFError, StopIteration):
-        with xp.open_text(path, encoding) as file:
-            line = next(each for each in file if each.strip()).strip()
+    unreadable = UnicodeError, LookupError, OSError, EOFError, StopIteration
+    with suppress(*unreadable), xp.open_text(path, encoding) as file:
+        line = next(each for each in file if each.strip()).strip()
     for separator in "\t,;" if is_csv else "\t":
         cells = next(csv.reader([line], delimiter=separator, quotechar='"' if is_csv else None))
         if len(cells) in (3, 4):

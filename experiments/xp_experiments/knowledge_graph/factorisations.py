@@ -14,7 +14,7 @@ class ComplEx(Embedding):
     """Re <h, r, conj t> (Trouillon et al., 2016), with the inverse relations and the N3 penalty
     of Lacroix et al. (2018). In a vector, each real part is followed by its imaginary part."""
 
-    regularisation = None
+    regularisation: Size | None = None
     learning_rate = 0.2
     usual_dimensions = 512
 
@@ -70,7 +70,7 @@ def _times(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _cubed_moduli(vectors: Tensor) -> Tensor:
-    sums: Tensor = _CubedModuli.apply(_complex(vectors))
+    sums: Tensor = _CubedModuli.apply(_complex(vectors))  # type: ignore[no-untyped-call]
     return sums
 
 

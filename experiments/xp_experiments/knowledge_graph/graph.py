@@ -27,6 +27,7 @@ class Names:
     entities: pd.Index = field(default_factory=_no_names)
     relations: pd.Index = field(default_factory=_no_names)
     calendar: str | None = None  # "dates" or "numbers", in a temporal graph
+    day_first: bool | None = None
 
     def encode(self, texts: pd.DataFrame, source: object) -> pd.DataFrame:
         """Facts from their names, where one end of each may be a question mark."""
@@ -39,7 +40,7 @@ class Names:
             facts.loc[texts[end] == QUESTION, end] = ASKED
         both = (facts["head"] == ASKED) & (facts["tail"] == ASKED)
         xp.refuse_first(both, texts["tail"], source, "may stand for the head or the tail, not both")
-        calendar, times = read_times(texts, source)
+        calendar, times = read_times(texts, source, self.day_first)
         if calendar != self.calendar:
             ours, theirs = self.calendar or "no dates", calendar or "no dates"
             raise xp.InputError(f"{source} has {theirs}, but the training facts have {ours}.")
@@ -63,17 +64,21 @@ class Graph:
     test: pd.DataFrame
 
 
-def read_times(texts: pd.DataFrame, source: object) -> tuple[str | None, xp.Array | None]:
+def read_times(
+    texts: pd.DataFrame, source: object, day_first: bool | None
+) -> tuple[str | None, xp.Array | None]:
     """The calendar of the date column, and its values as numbers that keep their distances."""
     if "date" not in texts:
         return None, None
     distinct = texts["date"].drop_duplicates()
-    moments = xp.to_moments(distinct, source)
+    moments = xp.to_moments(distinct, source, day_first=day_first)
     calendar = "dates" if moments.dtype.kind == "i" else "numbers"
     return calendar, moments.astype(np.float64)[pd.Index(distinct).get_indexer(texts["date"])]
 
 
-def number(pieces: Iterable[pd.DataFrame], source: Path) -> tuple[Names, pd.DataFrame]:
+def number(
+    pieces: Iterable[pd.DataFrame], source: Path, day_first: bool | None = None
+) -> tuple[Names, pd.DataFrame]:
     """Facts and their names. Only each piece's distinct names are held as text."""
     parts, calendars = [], set()
     found: dict[str, list[pd.Index]] = {"entity": [], "relation": []}
@@ -86,7 +91,7 @@ def number(pieces: Iterable[pd.DataFrame], source: Path) -> tuple[Names, pd.Data
     for piece in pieces:
         heads, tails = np.split(codes("entity", pd.concat([piece["head"], piece["tail"]])), 2)
         part = {"head": heads, "relation": codes("relation", piece["relation"]), "tail": tails}
-        calendar, times = read_times(piece, source)
+        calendar, times = read_times(piece, source, day_first)
         calendars.add(calendar)
         parts.append(pd.DataFrame(part if times is None else part | {"time": times}, piece.index))
     if len(calendars) > 1:
@@ -96,7 +101,7 @@ def number(pieces: Iterable[pd.DataFrame], source: Path) -> tuple[Names, pd.Data
         final, merged[kind] = pd.factorize(_no_names().append(found.pop(kind)))
         for column in columns:
             facts[column] = final.astype(np.int32)[facts[column]]
-    return Names(merged["entity"], merged["relation"], calendars.pop()), facts
+    return Names(merged["entity"], merged["relation"], calendars.pop(), day_first), facts
 
 
 def queries_of(facts: pd.DataFrame, side: int) -> pd.DataFrame:

@@ -4,8 +4,9 @@ Tests hold them to torch. A `table` is its vectors, its sums of squares (none un
 scratch slot for each row.
 """
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -13,12 +14,18 @@ import numpy as np
 import xp
 from xp_experiments.knowledge_graph.optimizer import EPSILON
 
-# Sums may be reordered for vector instructions, but NaN must still spread.
-_compiled: Any = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
-)
+F = TypeVar("F", bound=Callable[..., Any])
+
 _ENTITIES_IN_CACHE = 64
 _ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+def _compiled(function: F) -> F:
+    """Sums may be reordered for vector instructions, but NaN still spreads."""
+    loose = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(
+        F, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=loose)
+    )
 
 
 class Rows(NamedTuple):

@@ -37,7 +37,7 @@ def sampled_softmax(scores: Scores, batch: Batch, entities: int) -> Tensor:
     answers = batch.given_and_answers(batch.ends)[1].reshape(sets, -1, 1)
     log_weights = batch.log_weights.view(sets, 1, count).to(negative.dtype)
     offsets = torch.where(batch.negatives.view(sets, 1, count) == answers, _NEVER, log_weights)
-    rivals = _LogSumExp.apply(negative + offsets.view_as(negative))
+    rivals = _LogSumExp.apply(negative + offsets.view_as(negative))  # type: ignore[no-untyped-call]
     if count < entities:
         is_loop = (batch.ends[..., 0] == batch.ends[..., 1]).reshape(-1, 1)
         rivals = torch.logaddexp(rivals, scores.loop.masked_fill(is_loop, _NEVER))

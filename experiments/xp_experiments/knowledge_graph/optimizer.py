@@ -30,7 +30,9 @@ class RowOptimizer:
         clip: float | None = None,
     ) -> None:
         self.paces = paces  # what each table's rate is multiplied by
-        self.sums = [torch.zeros_like(_as_rows(table)[: None if adaptive else 0]) for table in paces]
+        self.sums = [
+            torch.zeros_like(_as_rows(table)[: None if adaptive else 0]) for table in paces
+        ]
         self.param_groups = [{"lr": rate}]
         self.adaptive, self.weight_decay, self.clip = adaptive, weight_decay, clip
 
@@ -106,4 +108,6 @@ def _of_all_processes(gradient: Tensor) -> Tensor:
         for transfer in sending:
             transfer.wait()
         gathered.append(everything.to(gradient.device))
-    return torch.sparse_coo_tensor(gathered[0][None], gathered[1], gradient.shape, check_invariants=False)
+    return torch.sparse_coo_tensor(
+        gathered[0][None], gathered[1], gradient.shape, check_invariants=False
+    )

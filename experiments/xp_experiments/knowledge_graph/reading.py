@@ -13,7 +13,9 @@ from xp_experiments.knowledge_graph.graph import SIDES, SPLITS, Graph, Names, nu
 _MOST_HELD_OUT = 10_000  # facts in a split that xp makes: each costs two passes over all entities
 
 
-def read_graph(folder: Path, encoding: str, held_out_share: float) -> Graph:
+def read_graph(
+    folder: Path, encoding: str, held_out_share: float, day_first: bool | None = None
+) -> Graph:
     train = fact_files.find_split(folder, "train")
     if train is None and (path := euler.find(folder)):
         texts = euler.read(path, encoding)
@@ -21,7 +23,7 @@ def read_graph(folder: Path, encoding: str, held_out_share: float) -> Graph:
         others = {split: (path, table) for split, table in texts.items()}
     else:
         path = train or _only_table(folder)
-        names, facts = number(fact_files.stream_facts(path, encoding), path)
+        names, facts = number(fact_files.stream_facts(path, encoding), path, day_first)
         found = {split: fact_files.find_split(folder, split) for split in SPLITS[1:]}
         others = {
             split: (file, fact_files.read_facts(file, encoding))

@@ -4,7 +4,7 @@ from xp_experiments.knowledge_graph.recurrence import Recurrence
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 from xp_experiments.knowledge_graph.translations import TransD, TransE, TransH, TransR, TTransE
 
-_QUICK = {"model.epochs": 2}
+_QUICK: dict[str, object] = {"model.epochs": 2}
 
 # Euler leaves the size, the optimiser and the rate open.
 _EULER = {

@@ -47,7 +47,7 @@ class Euclidean(Similarity):
             torch.cat([-2 * queries, left, torch.ones_like(left)], dim=2),
             torch.cat([entities, torch.ones_like(right), right], dim=2),
         )
-        negated_roots: Tensor = _NegatedRoot.apply(squares)
+        negated_roots: Tensor = _NegatedRoot.apply(squares)  # type: ignore[no-untyped-call]
         return negated_roots
 
 
@@ -83,14 +83,14 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
     if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
         return left @ right.mT
-    product: Tensor = _HalfProduct.apply(left.bfloat16(), right.bfloat16())
+    product: Tensor = _HalfProduct.apply(left.bfloat16(), right.bfloat16())  # type: ignore[no-untyped-call]
     return product
 
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class _HalfProduct(torch.autograd.Function):

@@ -134,7 +134,10 @@ class Answers(xp.Target):
 
     def _batches(self, rows: pd.DataFrame) -> Iterator[tuple[xp.Array, ranking.Truths]]:
         """Positions of rows, by relation, so that a model projects the entities once for each."""
-        index, size = ranking.TruthIndex(self.facts, rows), ranking.batch_size(len(self.names.entities))
+        index, size = (
+            ranking.TruthIndex(self.facts, rows),
+            ranking.batch_size(len(self.names.entities)),
+        )
         order = np.argsort(rows["relation"].to_numpy(), kind="stable")
         for start in range(0, len(rows), size):
             xp.current().progress(start, len(rows))

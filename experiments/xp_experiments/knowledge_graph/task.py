@@ -20,6 +20,7 @@ class KnowledgeGraph(xp.Task):
     """
 
     encoding: str = "utf-8-sig"
+    day_first: bool | None = None  # for dates such as 01/02/2014
     held_out_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.05
     metric = "mrr"
     target_: Answers = xp.learnt()
@@ -27,7 +28,7 @@ class KnowledgeGraph(xp.Task):
     own_metrics = target.METRICS
 
     def read(self, folder: Path) -> xp.Data:
-        read = reading.read_graph(folder, self.encoding, self.held_out_share)
+        read = reading.read_graph(folder, self.encoding, self.held_out_share, self.day_first)
         self.target_ = Answers(read)
         _note_repeats(read)
         parts = [graph.queries_of(read.train, TAIL), graph.both_ways(read.valid)]
@@ -52,7 +53,7 @@ class KnowledgeGraph(xp.Task):
         if found := reading.read_test_texts(folder, self.encoding):
             source, texts = found
         else:  # the test facts that a run cuts from a single file
-            read = reading.read_graph(folder, self.encoding, self.held_out_share)
+            read = reading.read_graph(folder, self.encoding, self.held_out_share, self.day_first)
             if read.test.empty:
                 raise xp.InputError(f"{folder} has no test.txt.")
             source, texts = folder, _texts(read.test, read.names)

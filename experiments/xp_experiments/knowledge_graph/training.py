@@ -43,7 +43,7 @@ class GraphTrainer(xp.Trainer):
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> float:
         total: Any = 0.0
         for done, batch in self.batches.epoch(rng):
-            self.set_rate((epoch + done) / self.network.epochs)
+            self.set_rate((epoch + done) / (self.network.epochs or 1))
             total += self.step(batch)
         self.network.average_unknown()
         total = torch.tensor(float(total))
@@ -54,7 +54,7 @@ class GraphTrainer(xp.Trainer):
     def step(self, batch: Batch) -> Tensor | float:
         """Learn from a batch, giving the sum of its losses."""
         batch = batch.to(self.device)
-        loss = (self.network.losses(batch) * batch.weights.flatten()).sum()
+        loss: Tensor = (self.network.losses(batch) * batch.weights.flatten()).sum()
         loss.backward()
         self.optimizer.step()
         return loss.detach()
@@ -68,6 +68,8 @@ class GraphTrainer(xp.Trainer):
         for batch in np.array_split(np.arange(len(queries)), -(-len(queries) // size)):
             asked = queries.iloc[batch]
             scores = self.network.score_all(asked, self.device)
-            total += (1 / ranking.ranks(scores, asked["answer"].to_numpy(), index.of(batch))[0]).sum()
+            total += (
+                1 / ranking.ranks(scores, asked["answer"].to_numpy(), index.of(batch))[0]
+            ).sum()
         # Machines may round differently, and all must stop together.
         return float(xp.devices.from_first_process(-total / len(queries)))

@@ -34,11 +34,17 @@ class TransE(Embedding):
         return self.width_
 
     def tables(self) -> dict[str, Table]:
-        relations = self.table("direction" if self.has_inverses else "relation", self.relation_width)
+        relations = self.table(
+            "direction" if self.has_inverses else "relation", self.relation_width
+        )
         return {"entities": self.table("entity"), "relations": relations}
 
     def is_normalised(self, table: str) -> bool:
-        tables = {"nothing": [], "entities": ["entities"], "all": ["entities", "relations", "times"]}
+        tables = {
+            "nothing": [],
+            "entities": ["entities"],
+            "all": ["entities", "relations", "times"],
+        }
         return table == "normals" or table in tables[self.normalise]
 
     def lookup(self, table: str, ids: Tensor) -> Tensor:
@@ -48,7 +54,7 @@ class TransE(Embedding):
         return self.scaled(table, super().exported(table, count))
 
     def scaled(self, table: str, vectors: Tensor) -> Tensor:
-        return unit(vectors) if self.is_normalised(table) else vectors
+        return functional.normalize(vectors, dim=-1) if self.is_normalised(table) else vectors
 
     def relate(self, relations: Tensor, sides: Tensor, times: Tensor) -> Tensor:
         if self.has_inverses:
@@ -150,7 +156,3 @@ class TransD(_InRelationSpace):
             vectors = functional.pad(vectors, (0, self.relation_width - self.width_))
         direction = self.lookup("relation_projections", relations)
         return self.scaled("entities", torch.addcmul(vectors, amounts, direction))
-
-
-def unit(vectors: Tensor) -> Tensor:
-    return vectors / torch.linalg.vector_norm(vectors, dim=-1, keepdim=True).clamp_min(1e-12)
