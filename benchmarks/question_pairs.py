@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
 from harness import DATA, XP, Row, measure, record
 
 ENCODER = "paraphrase-multilingual-MiniLM-L12-v2"
@@ -79,17 +80,15 @@ def shuffled(folder):
 def ablation(folder):
     import xp
 
-    def losses(experiment, data, part):
-        result = xp.run(experiment, DATA / data, settings={part: False} if part else {})
+    def losses(data, part):
+        settings = {part: False} if part else {}
+        result = xp.run("question-pairs-lightgbm", DATA / data, settings=settings)
         return f"{result.score:.4f} | {xp.score(result.run_id, answers(data)).score:.4f}"
 
     with contextlib.chdir(folder):
         for part in [None, *PARTS]:
-            cells = [losses("question-pairs-lightgbm", data, part) for data in ("bq", "lcqmc")]
+            cells = [losses(data, part) for data in ("bq", "lcqmc")]
             print(f"| {part or 'nothing'} | {' | '.join(cells)} |", flush=True)
-        for part in [None, "augmentation"]:
-            cells = losses("question-pairs-siamese", "bq", part)
-            print(f"| siamese: {part or 'nothing'} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,10 +26,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import question_pairs_formulas as plain
-from harness import Row, measure, record
 
+import question_pairs_formulas as plain
 import xp
+from harness import Row, measure, record
 from xp.context import using
 from xp.running.describing import FoldRows, describe
 from xp_experiments.question_pairs import sample
@@ -135,7 +135,7 @@ def growth():
     small, large = timed("hand"), timed("hand", times=10)
     took = [f"{each.cpu:.0f} CPU s, {each.megabytes / 1024:.1f} GB" for each in (large, small)]
     what, ratio = "Question pairs: hand features at ten times the size", large.cpu / small.cpu
-    return [Row(what, took[0], f"{took[1]} at 1x", ratio, "near-linear", ratio < 15)]
+    return [Row(what, took[0], f"{took[1]} at 1x", None, "under 15 times as long", ratio < 15)]
 
 
 def rate():
