@@ -26,6 +26,7 @@ class KnowledgeGraph(xp.Task):
     target_: Answers = xp.learnt()
 
     own_metrics = target.METRICS
+    label_columns = ("answer",)
 
     def read(self, folder: Path) -> xp.Data:
         read = reading.read_graph(folder, self.encoding, self.held_out_share, self.day_first)
