@@ -20,7 +20,7 @@ ORIGINAL = {
         "dilations": (),
         "gru": 256,
         "head": "steps",
-        "model.budget": None,
+        "budget": None,
         "batch_frames": None,
         "bucketed": True,
         "augment": 0.0,
