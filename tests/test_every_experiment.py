@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 import xp
+from support import write
+from xp.commands.run import resolve
+from xp.experiments.config import config_text
 from xp.experiments.discovery import experiment_names, find_experiment
 from xp.experiments.recipe import Recipe, presets_of
 from xp.running.validation import Validation
@@ -70,3 +73,10 @@ def test_the_champion_reproduces_the_submission(name, project):
 def test_the_search_space_names_real_parameters(name):
     recipe = Recipe.of(name)
     assert Space(recipe, recipe.space).distributions()
+
+
+def test_every_preset_is_repeated_by_the_config_that_its_run_stores(name):
+    for preset in [None, *presets_of(find_experiment(name))]:
+        recipe = Recipe.of(name, preset)
+        config = write("config.yaml", config_text("", preset, recipe.plain_parameters()))
+        assert repr(resolve(name, None, None, config)[0].parameters()) == repr(recipe.parameters())

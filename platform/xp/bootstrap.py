@@ -8,6 +8,10 @@ from xp.arrays import Array
 from xp.data import Truth
 from xp.metrics import Metric
 
+# In cross-validation each row also trains the models that predict the others, so errors come in
+# pairs. That can double the variance of a difference, and resampling the rows does not see it.
+SHARED_TRAINING = 2
+
 
 def draws(truth: Truth, count: int) -> Iterator[Array]:
     """How often each row occurs in each of `count` resamples. A group is drawn whole."""

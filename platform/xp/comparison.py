@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 
 from xp import bootstrap
+from xp.arrays import Array
 from xp.blending.alignment import aligned
 from xp.errors import InputError
 from xp.running.outcome import Outcome
@@ -34,8 +35,12 @@ def difference(baseline: Outcome, challenger: Outcome, confidence: float = 0.95)
     scores = bootstrap.resampled_scores(metric, truth, [each.decided for each in pair], count)
     units = len(truth) if truth.groups is None else len(np.unique(truth.groups))
     freedom = max(1, units - 1)
+    of_rows = float(np.nanvar(scores[:, 1] - scores[:, 0])) * units / freedom
+    partitions = {each.folds.tobytes(): each.folds for each in pair if np.ptp(each.folds)}
+    of_rows *= bootstrap.SHARED_TRAINING if partitions else 1
     # Each source of chance as (variance, degrees of freedom).
-    chances = [(np.nanvar(scores[:, 1] - scores[:, 0]) * units / freedom, freedom)]
+    chances = [(of_rows, freedom)]
+    chances += [_of_fits(baseline, challenger, folds, of_rows) for folds in partitions.values()]
     seeded = [each.seed_scores for each in pair if len(each.seed_scores) > 1]
     chances += [(np.var(seeds, ddof=1) / len(seeds), len(seeds) - 1) for seeds in seeded]
     gap, margin = challenger.score - baseline.score, _margin(chances, confidence)
@@ -54,6 +59,20 @@ _SCOPES = [
     "The interval includes the spread of one run's seeds. The other run is a single fit.",
     "The interval includes the spread of both runs' seeds.",
 ]
+
+
+def _of_fits(
+    baseline: Outcome, challenger: Outcome, folds: Array, of_rows: float
+) -> tuple[float, int]:
+    """How much more the folds disagree than their rows explain: a lucky fit lifts a whole fold."""
+    metric, gaps = baseline.task.metric_, []
+    for number in np.unique(folds):
+        rows = np.flatnonzero(folds == number)
+        truth = baseline.truth.take(rows)
+        gaps.append(metric(truth, challenger.decided[rows]) - metric(truth, baseline.decided[rows]))
+    if len(known := np.extract(np.isfinite(gaps), gaps)) < 2:
+        return 0.0, 1
+    return max(0.0, float(known.var(ddof=1)) / len(known) - of_rows), len(known) - 1
 
 
 def _margin(chances: list[tuple[float, int]], confidence: float) -> float:

@@ -29,6 +29,13 @@ def test_groups_and_seeds_widen_the_interval():
     assert width(seed_scores=[0.7, 0.8, 0.9]) > 4 * width()
 
 
+def test_one_lucky_fold_does_not_make_a_winner():
+    labels, plain = np.arange(5000) % 2, np.full(5000, 0.5)
+    lucky = np.where(np.arange(5000) % 5 == 0, 0.1 + 0.8 * labels, plain)
+    pair = (simulated(labels, each, "log_loss") for each in (plain, lucky))
+    assert difference(*pair).verdict == "cannot tell"
+
+
 @pytest.mark.parametrize("metric", ["roc_auc", "log_loss"])
 def test_the_verdict_is_about_the_later_run(metric):
     data = lay_out()

@@ -56,5 +56,6 @@ def assess(trials: list[Trial], winner: Trial, truth: Truth, metric: Metric) -> 
     corrected_score = first.score + metric.sign * corrected_gain
     if first.point is not None:
         return Selection(corrected_score)
-    low, high = np.nanquantile(gains, [0.025, 0.975]).tolist()
-    return Selection(corrected_score, first.score, gain, (low, high), corrected_gain)
+    margin = 1.96 * float(np.sqrt(bootstrap.SHARED_TRAINING * np.nanvar(gains)))
+    interval = gain - margin, gain + margin
+    return Selection(corrected_score, first.score, gain, interval, corrected_gain)
