@@ -14,6 +14,7 @@ import xp
 from xp import limits
 from xp.context import Report, using
 from xp.reading import delimited
+from xp.reading.tables import count_columns
 
 ROWS = [["007", "Zürich", "1.5"], ["07", "a, b", "-2"], ["8", 'say "hi"', "30"], ["9", "x", "4"]]
 NAMES = ["id", "city", "size"]
@@ -85,6 +86,11 @@ def test_a_file_without_a_header_may_have_a_title_or_a_header_after_all(text):
         ('"a\tb\n"c" d\t"e"\n', {"names": ["p", "q"], "quoted": False}, '"a|b|"c" d|"e"'),
         ("cat\tis\tpet\ndog\tis\tpet\n", {"names": NAMES}, "cat|is|pet|dog|is|pet"),
         ("firm,sales\nTotal,1\nShell,2\nTotal,3\n", {}, "Total|1|Shell|2|Total|3"),
+        (
+            "intro,yes\nc1,no\nc2,yes\nc3,no\n",
+            {"names": ["id", "y"]},
+            "intro|yes|c1|no|c2|yes|c3|no",
+        ),
         (",a\n0,x\n1,y\n", {}, "0|x|1|y"),
         ("a;b\n1,5;2,5\n3,5;4,5\n", {}, "1,5|2,5|3,5|4,5"),
         ("#,a\n1,x\n2,y\n", {}, "1|x|2|y"),
@@ -93,6 +99,12 @@ def test_a_file_without_a_header_may_have_a_title_or_a_header_after_all(text):
 )
 def test_data_that_only_looks_like_decoration_is_kept(text, options, cells):
     assert "|".join(read(text, **options).to_numpy().ravel()) == cells
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_columns_are_counted_however_the_table_was_saved(how):
+    Path("table").write_bytes(SAVED[how].encode())
+    assert count_columns(Path("table")) == 3
 
 
 def test_whatever_is_skipped_is_reported():

@@ -1,11 +1,16 @@
 """Faults that other tools are known for, on tables small enough to reason about."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.feature_selection import SelectKBest
+from typer.testing import CliRunner
 
 import xp
 from support import customers, experiment, lay_out, out_of_fold
+from xp.cli.main import app
 from xp.features.blocks import Blocks
 
 
@@ -60,3 +65,26 @@ def test_folds_by_time_leave_the_earliest_rows_unscored():
     )
     assert out_of_fold(result)["id"].min() == "0050"
     assert result.score > 0.7
+
+
+def test_names_and_labels_stay_text_in_plots_the_terminal_and_run_filters():
+    odd = {"yes": "$\\frac{$ [/red]", "no": "\x1b[31m<b>no"}
+    table = customers().replace(odd).rename(columns={"x": "$x^{$", "churned": "[bold]y"})
+    name = 'it\'s "100%" [/]'
+    settings = ["--set", "n_estimators=5", "--set", "metric=accuracy", "--folds", "2"]
+
+    printed = CliRunner().invoke(
+        app, ["run", "tabular-lightgbm", "--data", str(lay_out(table)), "--name", name, *settings]
+    )
+
+    assert printed.exit_code == 0, printed.stderr
+    assert "[bold]y" in printed.stdout and "\x1b" not in printed.output
+    assert xp.score(name, "data/answers.csv").rows == 60
+    (submission,) = Path("submissions").iterdir()
+    assert set(pd.read_csv(submission)["[bold]y"]) <= set(odd.values())
+
+
+def test_too_many_classes_are_refused_with_advice():
+    table = pd.DataFrame({"x": 1, "y": np.arange(5001) / 2})
+    with pytest.raises(xp.InputError, match=r"more than 5,000 classes.*metric=rmse"):
+        xp.Table(metric="accuracy").read(lay_out(table, test_rows=0))

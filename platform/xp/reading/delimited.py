@@ -21,7 +21,7 @@ from pyarrow import csv as arrow_csv
 from xp import limits
 from xp.context import current
 from xp.errors import InputError
-from xp.reading.layout import Layout, find_layout, is_empty
+from xp.reading.layout import Layout, count_fields, find_layout, is_empty
 from xp.reading.paths import open_text
 
 CHARACTERS_PER_PIECE = 16_000_000
@@ -35,11 +35,9 @@ _AMOUNT = re.compile(r"[-+$€£\d.,\s]*")
 def delimited_pieces(
     path: Path, names: Sequence[str] | None, separator: str | None, quoted: bool, encoding: str
 ) -> Iterator[pd.DataFrame]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
     with open_text(path, encoding) as file:
         lines = _lines(file, path)
-        head = _stretch(islice(lines, _LINES_SAMPLED), _CHARACTERS_SAMPLED, fewest=5)
-        head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
+        head = _head(lines)
         layout = find_layout(head, path, names, separator, quoted)
         limits.check(len(layout.names), limits.COLUMNS, "columns", path)
         lines, done = chain(head[layout.lines_above :], lines), layout.lines_above
@@ -55,6 +53,17 @@ def delimited_pieces(
                 held = piece
         if held is not None:
             yield _without_total(held, path)
+
+
+def delimited_width(path: Path, separator: str | None, quoted: bool, encoding: str) -> int:
+    with open_text(path, encoding) as file:
+        return count_fields(_head(_lines(file, path)), separator, quoted)
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
+    head = _stretch(islice(lines, _LINES_SAMPLED), _CHARACTERS_SAMPLED, fewest=5)
+    return [line.removeprefix("\ufeff") for line in head[:1]] + head[1:]
 
 
 def _lines(file: IO[str], path: Path) -> Iterator[str]:

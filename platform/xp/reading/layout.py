@@ -90,6 +90,11 @@ def find_layout(
     return Layout(dialect, list(names), max(fields, len(names)), skipped)
 
 
+def count_fields(head: list[str], separator: str | None, quoted: bool) -> int:
+    rows = _dialect(head, None, separator, quoted).filled(head)
+    return max(_used_columns([cells for _, cells in rows]), default=-1) + 1
+
+
 def _dialect(
     head: list[str], names: Sequence[str] | None, separator: str | None, quoted: bool
 ) -> Dialect:
@@ -178,7 +183,8 @@ def _as_header(cells: list[str], below: list[list[str]], names: Sequence[str]) -
     are_words = all(_WORDS.fullmatch(cell.strip()) for cell in cells)
     with_digits = _columns_where(re.compile(r".*\d.*"), below) if len(below) > 2 else []
     stands_out = any(not re.search(r"\d", cells[at]) for at in with_digits if at < len(cells))
-    return list(names) if is_known or (are_words and stands_out) else None
+    recurs = any(ours == theirs for row in below for ours, theirs in zip(cells, row, strict=False))
+    return list(names) if is_known or (are_words and stands_out and not recurs) else None
 
 
 def _is_heading(cells: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ from pyarrow import ArrowException, parquet
 from xp import limits
 from xp.errors import InputError
 from xp.reading.cells import tidied, to_text
-from xp.reading.delimited import delimited_pieces
+from xp.reading.delimited import delimited_pieces, delimited_width
 from xp.reading.names import find_column, match_name, name_key
 from xp.reading.paths import find_file, open_text, require_file
 
@@ -67,16 +68,30 @@ def stream_table(
     else:
         pieces = delimited_pieces(path, names, separator, quoted, encoding)
     empty = True
-    try:
+    with _explained(path, encoding):
         for piece in pieces:
             empty = False
             yield piece if exact else _as_text(piece, names, path)
+    if empty:
+        raise InputError(f"{path} has no rows.")
+
+
+def count_columns(
+    path: Path, *, separator: str | None = None, quoted: bool = True, encoding: str = "utf-8-sig"
+) -> int:
+    """Of delimited text, to choose the `names` of a format that comes in several widths."""
+    with _explained(path, encoding):
+        return delimited_width(path, separator, quoted, encoding)
+
+
+@contextmanager
+def _explained(path: Path, encoding: str) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError as error:
         raise _undecodable(path, encoding, error) from error
     except (csv.Error, ArrowException, OSError, EOFError, LookupError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
-    if empty:
-        raise InputError(f"{path} has no rows.")
 
 
 def _as_text(piece: pd.DataFrame, names: Sequence[str] | None, path: Path) -> pd.DataFrame:
