@@ -125,7 +125,7 @@ def false_winners():
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 3:
+    if sys.argv[1:2] in (["xp"], ["autogluon"]):
         select(*sys.argv[1:])
     else:
         with tempfile.TemporaryDirectory() as folder:

@@ -79,4 +79,4 @@ def test_every_preset_is_repeated_by_the_config_that_its_run_stores(name):
     for preset in [None, *presets_of(find_experiment(name))]:
         recipe = Recipe.of(name, preset)
         config = write("config.yaml", config_text("", preset, recipe.plain_parameters()))
-        assert repr(resolve(name, None, None, config)[0].parameters()) == repr(recipe.parameters())
+        assert resolve(name, None, None, config)[0].plain_parameters() == recipe.plain_parameters()
