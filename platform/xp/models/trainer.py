@@ -47,6 +47,8 @@ class Trainer:
     """Trains `network.module_` in place. Each epoch has its own seed, so a resumed fit ends
     with the same weights as an unbroken one."""
 
+    training_loss_tells = True  # whether a search may end a trial for its training loss
+
     def __init__(self, network: "Network", examples: Examples) -> None:
         self.network, self.module, self.examples = network, network.module_, examples
         self.device = devices.choose(network.device)
@@ -118,7 +120,8 @@ class Trainer:
                 checkpoint.save((self.module.state_dict(), self.optimizer.state_dict(), history))
                 saved_at = time.monotonic()
             context.progress(epoch + 1, network.epochs)
-            context.on_epoch(epoch + 1, (history.inner or history.train)[-1])
+            if history.inner or self.training_loss_tells:
+                context.on_epoch(epoch + 1, (history.inner or history.train)[-1])
         for name, losses in [("train_loss", history.train), ("inner_loss", history.inner)]:
             for step, loss in enumerate(losses, start=1):
                 context.report.curve(name, step, loss)
