@@ -138,7 +138,9 @@ class FoldJob:
                 training[name], held_out[name] = step.value.training, step.value.held_out
                 stamps.append(step.stamp)
         if not training:
-            training[RAW_ROWS] = pd.concat([rows.training, rows.extra])
+            # Even no extra rows would turn an index of numbers into one of objects.
+            parts = [rows.training, rows.extra] if len(rows.extra) else [rows.training]
+            training[RAW_ROWS] = blocks.stack(parts)
             held_out[RAW_ROWS] = rows.held_out
         if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
             raise InputError("The feature sets give no columns to learn from.")
