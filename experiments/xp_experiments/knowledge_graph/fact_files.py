@@ -1,9 +1,7 @@
 """Finds the files of a graph and reads their lines as text."""
 
-import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -50,7 +48,13 @@ def is_empty(path: Path) -> bool:
 def stream_facts(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
     """Names as text, indexed by line. Outside a CSV, a quote is part of a name."""
     is_csv = ".csv" in path.name.lower()
-    separator, width = _layout(path, encoding, is_csv)
+    separator = "," if is_csv else "\t"
+    width = xp.count_columns(path, separator=separator, quoted=is_csv, encoding=encoding) or 3
+    if width not in (3, 4):
+        raise xp.InputError(
+            f"{path} has {width} columns. A fact is a head, a relation, a tail and perhaps a date, "
+            f"separated by {'commas' if is_csv else 'tabs'}."
+        )
     pieces = xp.stream_table(
         path, names=COLUMNS[:width], separator=separator, quoted=is_csv, encoding=encoding
     )
@@ -74,20 +78,3 @@ def tidy(texts: pd.DataFrame, source: object) -> pd.DataFrame:
     for _, column in stripped.items():
         xp.refuse_first(column.isna() | (column == ""), column, source, "is empty")
     return stripped
-
-
-def _layout(path: Path, encoding: str, is_csv: bool) -> tuple[str, int]:
-    """The separator and the number of columns, going by the first line."""
-    line = "\t\t"
-    # The table reader says what is wrong with a file that cannot be read.
-    unreadable = UnicodeError, LookupError, OSError, EOFError, StopIteration
-    with suppress(*unreadable), xp.open_text(path, encoding) as file:
-        line = next(each for each in file if each.strip()).strip()
-    for separator in "\t,;" if is_csv else "\t":
-        cells = next(csv.reader([line], delimiter=separator, quotechar='"' if is_csv else None))
-        if len(cells) in (3, 4):
-            return separator, len(cells)
-    raise xp.InputError(
-        f"{path} starts with {line[:80]!r}. A fact is a head, a relation, a tail and perhaps a "
-        f"date, separated by {'commas' if is_csv else 'tabs'}."
-    )

@@ -1,13 +1,18 @@
 """The RGB frames of a clip, in memory that its length and resolution cannot blow up."""
 
 import io
+import warnings
+from contextlib import suppress
 
 import cv2
 import numpy as np
+from PIL import Image
 
 import xp
 from xp_experiments.lipreading.clips import Clip
 
+_MOST_PIXELS = 50_000_000
+_MOST_FRAMES = 100_000
 _LONGEST_SIDE = 960
 # Only containers that hold their own frames. FFmpeg also plays lists that name other files.
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
@@ -18,6 +23,7 @@ def decode(clip: Clip, most_frames: int) -> list[xp.Array]:
     """Frames of one size. A longer clip keeps every second frame, or fourth, and so on."""
     if len(clip) == 1 and _is_video(content := clip.read(0)):
         return _video_frames(content, clip.place(0), most_frames)
+    _check_size(f"The clip of {clip.place(0)}" if len(clip) else "", frames=len(clip))
     stride = 1
     while len(clip) > stride * most_frames:
         stride *= 2
@@ -27,6 +33,24 @@ def decode(clip: Clip, most_frames: int) -> list[xp.Array]:
     return frames
 
 
+def _check_size(place: str, *, pixels: float = 0, frames: float = 0) -> None:
+    if pixels > _MOST_PIXELS:
+        raise xp.InputError(f"{place} has more than {_MOST_PIXELS:,} pixels in a frame, the limit.")
+    if frames > _MOST_FRAMES:
+        raise xp.InputError(f"{place} has more than {_MOST_FRAMES:,} frames, the limit.")
+
+
+def _declared_pixels(content: bytes) -> float:
+    """From the header alone, as a small file can unpack to gigabytes. OpenCV cannot tell."""
+    try:
+        with suppress(OSError), warnings.catch_warnings(action="ignore"):
+            width, height = Image.open(io.BytesIO(content)).size
+            return width * height
+    except Image.DecompressionBombError:
+        return np.inf
+    return 0
+
+
 def _is_video(content: bytes) -> bool:
     is_mp4 = content.startswith(b"\0") and content[4:8] in _MP4_BOXES
     is_avi = content.startswith(b"RIFF") and content[8:12] == b"AVI "
@@ -34,8 +58,10 @@ def _is_video(content: bytes) -> bool:
 
 
 def _image(clip: Clip, position: int) -> xp.Array:
+    content = clip.read(position)
+    _check_size(clip.place(position), pixels=_declared_pixels(content))
     try:
-        image = cv2.imdecode(np.frombuffer(clip.read(position), np.uint8), cv2.IMREAD_COLOR_RGB)
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
     except cv2.error:  # no bytes at all, or an absurd size
         image = None
     if image is None:
@@ -51,7 +77,10 @@ def _video_frames(content: bytes, place: str, most_frames: int) -> list[xp.Array
     frames: list[xp.Array] = []
     position, stride = 0, 1
     try:
+        pixels = video.get(cv2.CAP_PROP_FRAME_WIDTH) * video.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        _check_size(place, pixels=pixels)
         while video.grab():
+            _check_size(place, frames=position + 1)
             if position % stride == 0 and (frame := video.retrieve()[1]) is not None:
                 frames.append(cv2.cvtColor(_sized(frame, frames), cv2.COLOR_BGR2RGB))
             if len(frames) > most_frames:

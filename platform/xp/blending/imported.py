@@ -10,7 +10,8 @@ from xp.arrays import Array
 from xp.data import positions
 from xp.errors import InputError, listed
 from xp.reading import cells
-from xp.reading.tables import match_name, read_table
+from xp.reading.names import match_name
+from xp.reading.tables import read_table
 from xp.running.outcome import Outcome
 from xp.tasks.classes import Classes
 from xp.tasks.target import Target

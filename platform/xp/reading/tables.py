@@ -13,19 +13,7 @@ from xp import limits
 from xp.errors import InputError
 from xp.reading.cells import tidied, to_text
 from xp.reading.delimited import delimited_pieces, delimited_width
-from xp.reading.names import find_column, match_name, name_key
-from xp.reading.paths import find_file, open_text, require_file
-
-__all__ = [
-    "find_column",
-    "find_file",
-    "match_name",
-    "name_key",
-    "open_text",
-    "read_table",
-    "require_file",
-    "stream_table",
-]
+from xp.reading.names import find_column
 
 _CELLS_PER_PIECE = 2_000_000
 
