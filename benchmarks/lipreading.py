@@ -64,6 +64,7 @@ def clips_per_second(preset, count):
     y = rng.integers(10, size=(count, 3))
     with using(threads=1):
         model.fit(X[np.arange(count // 16)], y[: count // 16])
+        model.module_ = model.build(X, y)
         trainer, started = model.make_trainer(xp.Examples(X, y, None)), time.process_time()
         trainer.train()
     return count / (time.process_time() - started)
