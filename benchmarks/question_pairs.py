@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 from harness import DATA, XP, Row, measure, record
 
@@ -43,6 +44,10 @@ def answers(data):
     return DATA / data / ("kor_Pair_test.csv" if data == "kor_pair" else "answers.csv")
 
 
+def timing(ran):
+    return f"{ran.wall:.0f} s" + (" on one core" if cpu_count() == 1 else "")
+
+
 def run(folder, data, *options):
     return measure(*XP, "run", "question-pairs", "--data", data, *options, "--json", cwd=folder)
 
@@ -51,12 +56,12 @@ def scored(folder, data, settings, target, is_timed):
     ran = run(folder, DATA / data, *(f"--set={each}" for each in settings))
     scoring = ["score", ran.json["run_id"], "--answers", answers(data), "--json"]
     test, validated = measure(*XP, *scoring, cwd=folder).json["score"], ran.json["score"]
-    print(ran.json["extra"], ran.json["notes"], f"{ran.cpu:.0f} CPU seconds")
+    print(ran.json["members"], f"test {test}, {ran.wall:.0f} s, {ran.cpu:.0f} CPU seconds")
     name = " ".join(["Question pairs:", data, *settings])
     if target:
         yield Row(f"{name}, test log loss", f"{test:.3f}", "", None, f"≤ {target}", test <= target)
     if is_timed:
-        yield Row(f"{name}, time", f"{ran.wall:.0f} s", "480 s", None, "≤ 8 min", ran.wall <= 480)
+        yield Row(f"{name}, time", timing(ran), "480 s", None, "≤ 8 min", ran.wall <= 480)
     both, is_honest = [f"{validated:.3f}", f"test {test:.3f}"], test - validated <= 0.02
     yield Row(f"{name}, cross-validated", *both, None, "flatters by ≤ 0.02", is_honest)
 
