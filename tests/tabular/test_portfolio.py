@@ -99,6 +99,13 @@ def test_tabular_learns_from_text_dates_and_gaps_and_says_what_it_left_out():
     assert len(result.extra["members"]) == 3
 
 
+def test_free_text_alone_is_enough():
+    table = messy_table(200)[["id", "review"]].assign(
+        y=lambda t: t["review"].str.endswith("superb")
+    )
+    assert xp.run("tabular", lay_out(table), folds=2).score > 0.99
+
+
 def test_a_spent_budget_still_gives_a_submission_and_says_what_was_cut():
     result = xp.run("tabular", lay_out(), settings={"budget": 0.001}, folds=2)
     assert len(pd.read_csv(result.submission)) == 60

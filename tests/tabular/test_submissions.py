@@ -73,6 +73,32 @@ def test_training_rows_need_no_id(test, sample, expected):
     assert "|".join(Path("out").read_text().split()) == expected
 
 
+def test_rows_without_an_id_are_joined_by_the_columns_that_they_share():
+    write("data/train.csv", "shop,day,x,y\na,1,1,0.5\na,2,2,1.5\nb,1,3,2.5\n")
+    write("data/test.csv", "shop,day,x\na,3,5\na,4,6\nb,3,7\n")
+    write("data/sample_submission.csv", "shop,day,y\nb,3,0\na,3,0\na,4,0\n")
+    task = xp.Table(time="day")
+    test = task.read(Path("data")).test
+
+    task.write_submission(
+        test.layout, test.rows.loc[test.layout.index, ["x"]].to_numpy(), Path("o")
+    )
+    truth = task.read_answers(
+        write("answers.csv", "shop,day,y\na,4,6\nb,3,7\na,3,5\n"), test.layout
+    )
+
+    assert Path("o").read_text().split() == ["shop,day,y", "b,3,7.0", "a,3,5.0", "a,4,6.0"]
+    np.testing.assert_array_equal(test.rows.loc[truth.ids, "x"], truth.labels)
+
+
+def test_an_id_of_dates_is_a_feature_too():
+    write("data/train.csv", "when,y\n2024-01-01 10:00,0.5\n2024-01-02 11:00,1.5\n")
+    write("data/test.csv", "when\n2024-01-03 12:00\n")
+    write("data/sample_submission.csv", "when,y\n2024-01-03 12:00,0\n")
+    test = xp.Table().read(Path("data")).test
+    assert test.rows["when"].dt.hour.to_dict() == {"2024-01-03 12:00": 12}
+
+
 @pytest.mark.parametrize(
     ("metric", "inferred", "good"), [(None, "roc_auc", 0.9), ("f1", "f1", 0.8), (None, "rmse", 0.5)]
 )

@@ -91,6 +91,8 @@ def _best_penalty(design: Any, y: xp.Array, weights: xp.Array | None) -> float:
         if loss > least - 1e-4 * len(fits):
             break
         best, least = penalty, loss
+        if context.is_out_of_time():
+            break
     return best
 
 

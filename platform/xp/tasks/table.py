@@ -75,7 +75,8 @@ class Table(Task):
         targets = self._target_columns(described, test, sample, path)
         self.id_column_ = self._id_column(head, test, sample, [*targets, *roles.values()], path)
         id_here = self.id_column_ and match_name(self.id_column_, head.columns)
-        described = [name for name in described if name not in (*targets, id_here)]
+        only_id = id_here if id_here and not table_roles.holds_dates(head[id_here]) else None
+        described = [name for name in described if name not in (*targets, only_id)]
         style = Style(self.decimal or decimal_mark(head), self.day_first)
         as_text = {column(name) for name in self.text or ()}
         if test is not None:
@@ -94,7 +95,7 @@ class Table(Task):
         current().report.note(self._inferred())
         group, time, weight = (raw.get(roles.get(role)) for role in ("group", "time", "weight"))
         return Data(
-            rows=rows.set_axis(_ids(raw, id_here, path)),
+            rows=_by_id(rows, _ids(raw, id_here, path)),
             labels=self._all_labels(raw, path),
             test=self.read_test(folder) if test_path else None,
             groups=None if group is None else cells.to_groups(rows.get(group.name, group)),
@@ -116,17 +117,19 @@ class Table(Task):
         first = next(stream)
         style = self.schema_.style if self.decimal else self.schema_.style_of(first)
         name = self.id_column_ and find_column(self.id_column_, first.columns, path)
-        id_cells = (piece[[name] if name else []] for piece in chain([first], stream))
-        ids = _ids(pd.concat(id_cells), name, path)
+        sample = self._sample(folder) if folder.is_dir() else None
+        shared = match_names([] if sample is None else sample.columns, first.columns).values()
+        names = [name] if name else [each for each in shared if not match_name(each, self.targets_)]
+        keys = pd.concat(piece[names] for piece in chain([first], stream))
+        ids = _ids(keys, name, path)
 
         def pieces() -> Iterator[pd.DataFrame]:
             start = 0
             for piece in self._pieces(path):
-                yield self.schema_.apply(piece, path, style).set_axis(ids[start:][: len(piece)])
+                yield _by_id(self.schema_.apply(piece, path, style), ids[start:][: len(piece)])
                 start += len(piece)
 
-        sample = self._sample(folder) if folder.is_dir() else None
-        layout = table_submission.layout_of(ids, name, sample)
+        layout = table_submission.layout_of(keys.set_axis(ids), name, sample)
         answers = self.present(np.zeros((1, len(self.target_.columns)))).columns
         if problem := table_submission.misfit(layout, answers, self.target_):
             caution(problem)
@@ -141,6 +144,8 @@ class Table(Task):
         labels = self._all_labels(table, path)
         if labels.dtype.kind == "i" and (labels < 0).all():
             raise InputError(f"{path} holds none of the labels that training had.")
+        if name is None:
+            return Truth(table_submission.ids_by_keys(table, layout, self.targets_, path), labels)
         return Truth(_ids(table, name, path), labels)
 
     def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
@@ -289,6 +294,10 @@ def _kind_of(target: Target) -> str:
 
 def _ids(table: pd.DataFrame, name: str | None, source: Path) -> pd.Index:
     return cells.to_ids(table[name], source) if name else pd.RangeIndex(len(table)).astype(str)
+
+
+def _by_id(rows: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+    return rows.set_axis(ids.rename(None) if ids.name in rows else ids)
 
 
 def _weights(column: pd.Series, source: Path, style: Style) -> Array:

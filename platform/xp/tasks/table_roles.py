@@ -9,6 +9,7 @@ import pandas as pd
 
 from xp.errors import InputError, listed
 from xp.reading import cells
+from xp.reading.dates import look_like_dates
 from xp.reading.names import match_name, match_names, name_key
 from xp.reading.numbers import Mark, is_missing
 
@@ -57,10 +58,16 @@ def infer_id(
     names = [name for name in table if name not in taken]
     if sample is not None and (shared := list(match_names(sample.columns, names).values())):
         unique = [name for name in shared if table[name].is_unique]
-        return (unique or shared)[0] if unique or len(shared) == 1 else None
+        is_only_key = sample.shape[1] == 2 or name_key(shared[0]) == "id"
+        return (unique or shared)[0] if unique or is_only_key else None
     if name := next((name for name in names if name_key(name) == "id"), None):
         return str(name)
     return next((name for name in names if ID_NAME.fullmatch(name) and table[name].is_unique), None)
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """An id of dates is worth learning from too."""
+    return bool(look_like_dates(cells.to_text(column.head(100))).all())
 
 
 def infer_metric(

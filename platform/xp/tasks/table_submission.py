@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from xp.arrays import Array
@@ -19,20 +20,48 @@ def id_column_of(table: pd.DataFrame, name: str) -> str:
     return match_name(name, table.columns) or str(table.columns[0])
 
 
-def layout_of(ids: pd.Index, id_name: str | None, sample: pd.DataFrame | None) -> pd.DataFrame:
-    """The sample submission indexed by id, or without one, the ids alone."""
+def layout_of(keys: pd.DataFrame, id_name: str | None, sample: pd.DataFrame | None) -> pd.DataFrame:
+    """The sample submission indexed by id, or without one, the ids alone.
+
+    `keys` is the test file's id column, or else the columns that it shares with the sample.
+    """
+    ids = keys.index
     if sample is None:
         return pd.DataFrame({id_name: ids} if id_name else {}, index=ids)
     sample = sample.apply(cells.to_text)
     if id_name is None or sample.shape[1] == 1:
-        if len(sample) != len(ids):
-            sizes = f"{len(sample)} rows and the test file {len(ids)}"
-            raise InputError(f"The sample submission has {sizes}, with no id to join them by.")
-        return sample.set_axis(ids)
+        return sample.set_axis(ids[_rows_of(sample, keys, "The sample submission")])
     order = cells.to_ids(sample[id_column_of(sample, id_name)], "The sample submission")
     positions(order, ids, "The test file lacks these ids of the sample submission")
     positions(ids, order, "The sample submission lacks these ids of the test file")
     return sample.set_axis(order)
+
+
+def ids_by_keys(
+    answers: pd.DataFrame, layout: pd.DataFrame, targets: Collection[str], source: object
+) -> pd.Index:
+    """Where test rows have no id column, and so are known by their number in the test file."""
+    keys = layout.drop(columns=list(match_names(targets, layout.columns).values()))
+    keys = keys.iloc[np.argsort(layout.index.astype(int))]
+    return keys.index[_rows_of(answers, keys, source)]
+
+
+def _rows_of(table: pd.DataFrame, keys: pd.DataFrame, source: object) -> Array:
+    """Joins by all the columns that both have, such as a shop and a day, or else by position."""
+    if len(table) != len(keys):
+        raise InputError(f"{source} has {len(table):,} rows and the test file {len(keys):,}.")
+    if not (shared := match_names(keys.columns, table.columns)):
+        return np.arange(len(table))
+    theirs, ours = (
+        pd.MultiIndex.from_frame(frame[list(names)].apply(cells.to_text))
+        for frame, names in [(table, shared.values()), (keys, shared)]
+    )
+    if theirs.equals(ours):
+        return np.arange(len(table))
+    if not (ours.is_unique and theirs.is_unique):
+        cause = f"its order differs from the test file's, and {listed(shared)} repeat"
+        raise InputError(f"{source} cannot be joined to the test rows: {cause}.")
+    return positions(theirs, ours, f"{source} has rows that the test file lacks")
 
 
 def filled(
