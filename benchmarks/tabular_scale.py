@@ -1,13 +1,14 @@
-"""Memory and time of `xp run tabular` on generated tables of 100 columns.
+"""Memory and time of a tabular experiment on generated tables of 100 columns.
 
 The tables have 90 columns of floats and 10 of words, as CSV, with a test file a tenth as long.
 Memory is the peak resident size of the whole command. Time is CPU seconds. Boosting is held to
 10 rounds and the network to one epoch at both sizes, so that the work per row is the same and
 the run is short; neither changes what is held in memory, apart from the trees themselves.
 
-    python benchmarks/tabular_scale.py
+    python benchmarks/tabular_scale.py [EXPERIMENT...]
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -20,7 +21,10 @@ from harness import XP, Row, measure, record
 SIZES = 100_000, 1_000_000
 NUMBERS, WORDS = 90, 10
 ROWS_AT_ONCE = 10_000
-SETTINGS = ["--set", "n_estimators=10", "--set", "epochs=1"]
+SETTINGS = {
+    "tabular-lightgbm": ["--set", "n_estimators=10"],
+    "tabular": ["--set", "n_estimators=10", "--set", "epochs=1"],
+}
 
 
 def piece(rng, first):
@@ -44,21 +48,21 @@ def write(path, ids, dropped):
             csv.write_csv(piece(rng, first).drop_columns(dropped), file, options)
 
 
-def run(rows):
+def run(name, rows):
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder, "train.csv"), range(rows), [])
         write(Path(folder, "test.csv"), range(rows, rows + rows // 10), ["target"])
-        return measure(*XP, "run", "tabular", "--data", folder, *SETTINGS, "--json", cwd=folder)
+        return measure(*XP, "run", name, "--data", folder, *SETTINGS[name], "--json", cwd=folder)
 
 
-def main():
-    small, large = map(run, SIZES)
+def main(name):
+    small, large = (run(name, rows) for rows in SIZES)
     allowed = (3 * 4 * SIZES[1] * (NUMBERS + WORDS) + 1e9) / 1e6
     used = large.megabytes * 2**20 / 1e6
     growth = large.cpu / small.cpu
     rows = [
         Row(
-            "tabular, 1M rows x 100 columns: peak memory",
+            f"{name}, 1M rows x 100 columns: peak memory",
             f"{used:,.0f} MB",
             f"3 x its float32 matrix + 1 GB = {allowed:,.0f} MB",
             allowed / used,
@@ -66,7 +70,7 @@ def main():
             used < allowed,
         ),
         Row(
-            "tabular, 100,000 to 1M rows: CPU time at fixed rounds",
+            f"{name}, 100,000 to 1M rows: CPU time at fixed rounds",
             f"{small.cpu:.0f} s to {large.cpu:.0f} s ({growth:.1f}x)",
             "10x the rows",
             10 / growth,
@@ -78,4 +82,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    for experiment in sys.argv[1:] or SETTINGS:
+        main(experiment)
