@@ -14,13 +14,19 @@ from xp_experiments.reply_ranking import meaning, sample
 from xp_experiments.reply_ranking.boosting import GoodAndBad
 from xp_experiments.reply_ranking.task import FIELDS, ReplyRanking
 
-RANDOM_ORDER = 80_000  # on the sample, or a little less
+
+def random_order(path):
+    """What a file's replies score when they are all tied."""
+    truth = ReplyRanking().read_answers(path, None)
+    return xp.ndcg(scale=100_000)(truth, np.zeros((len(truth), 1)))
 
 
 def test_the_default_learns_and_predicts_with_its_sources_gone(folder, corpus):
     sample.write(folder)
     result = xp.run("reply-ranking", folder, folds=2, settings={"corpus": corpus})
-    assert min(result.score, xp.score(result.run_id, folder / "answers.tsv").score) > RANDOM_ORDER
+    answers = folder / "answers.tsv"
+    assert result.score > random_order(folder / "train.tsv") + 2000
+    assert xp.score(result.run_id, answers).score > random_order(answers) + 2000
 
     for source in (corpus, folder / "train.tsv"):
         source.unlink()
@@ -53,7 +59,7 @@ def test_a_preset_runs_on_two_vector_files(name, preset, folder):
     Path("b.vec").write_text("суп 1 0 0\nужин 0 1 0\n", encoding="utf-8")
     settings = {"vectors": "a.vec,b.vec", "n_estimators": 20, "min_child_samples": 5}
     result = xp.run(name, folder, preset=preset, folds=2, settings=settings)
-    assert result.score > RANDOM_ORDER
+    assert result.score > random_order(folder / "train.tsv")
     assert len(result.submission.read_text().splitlines()) == 85
 
 
