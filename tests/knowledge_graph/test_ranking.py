@@ -98,3 +98,14 @@ def test_a_test_fact_that_training_has_is_reported():
     result = run(Constant(), train="a r b\nb r c\n", valid="c r a\n", test="a r b\n")
 
     assert "1 test facts are training facts too, which flatters the score." in result.notes
+
+
+@pytest.mark.parametrize("width", [3, 352, 1001])
+def test_the_best_of_a_row_are_those_that_sorting_finds(width):
+    scores = np.random.default_rng(0).normal(size=(50, width)).astype(np.float32)
+    scores[0, -1] = 9
+
+    values, columns = target._best(scores, 10)
+
+    np.testing.assert_array_equal(columns, np.argsort(-scores)[:, :10])
+    np.testing.assert_array_equal(values, -np.sort(-scores)[:, :10])

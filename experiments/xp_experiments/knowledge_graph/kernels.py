@@ -24,7 +24,10 @@ def _compiled(function: F) -> F:
     """Sums may be reordered for vector instructions, but NaN still spreads."""
     loose = {"reassoc", "contract", "nsz", "arcp"}
     return cast(
-        F, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=loose)
+        F,
+        numba.njit(
+            function, cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=loose
+        ),
     )
 
 

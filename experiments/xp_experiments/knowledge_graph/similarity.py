@@ -42,11 +42,15 @@ class Euclidean(Similarity):
         """|q - e|² = |q|² - 2 q·e + |e|², as one matrix product."""
         if _are_few(queries):
             return super().crossed(queries, entities)
-        left, right = (each.square().sum(dim=2, keepdim=True) for each in (queries, entities))
-        squares = _product(
-            torch.cat([-2 * queries, left, torch.ones_like(left)], dim=2),
-            torch.cat([entities, torch.ones_like(right), right], dim=2),
-        )
+        left, right = (each.norm(dim=2, keepdim=True).square() for each in (queries, entities))
+        if queries.shape[1] < queries.shape[2] and not torch.is_grad_enabled():
+            # With few queries, passes over the scores cost less than a copy of the entities.
+            squares = _product(-2 * queries, entities).add_(left).add_(right.mT)
+        else:
+            squares = _product(
+                torch.cat([-2 * queries, left, torch.ones_like(left)], dim=2),
+                torch.cat([entities, torch.ones_like(right), right], dim=2),
+            )
         negated_roots: Tensor = _NegatedRoot.apply(squares)  # type: ignore[no-untyped-call]
         return negated_roots
 
@@ -80,6 +84,8 @@ def _are_few(queries: Tensor) -> bool:
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
     """Large products for training run in bfloat16 where the hardware has it. Ranking never does."""
+    if left.is_cpu and not torch.is_grad_enabled():  # NumPy's BLAS is twice as fast on AMD
+        return torch.from_numpy(left.detach().numpy() @ right.detach().numpy().mT)
     is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
     if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
         return left @ right.mT
@@ -89,7 +95,7 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 

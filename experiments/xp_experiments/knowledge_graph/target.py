@@ -19,6 +19,7 @@ RANK, RAW_RANK = len(_QUERY), len(_QUERY) + 1
 ENTITIES = slice(RAW_RANK + 1, RAW_RANK + 1 + BEST)
 SCORES = slice(ENTITIES.stop, ENTITIES.stop + BEST)
 _RIVALS = 100  # of an answer, when a blender learns
+_TEETH = 32  # evenly spaced columns in a comb
 
 
 def _hits(most: int, ranks: xp.Array) -> xp.Array:
@@ -145,5 +146,17 @@ class Answers(xp.Target):
 
 
 def _best(scores: xp.Array, count: int) -> tuple[xp.Array, xp.Array]:
-    values, entities = torch.from_numpy(scores).topk(min(count, scores.shape[1]))
-    return values.numpy(), entities.numpy()
+    """The highest scores of each row, in order, and their columns.
+
+    They lie in the `count` combs with the highest peaks, and peaks are quick to find.
+    """
+    table, combs = torch.from_numpy(scores), scores.shape[1] // _TEETH
+    if combs <= count:
+        values, entities = table.topk(min(count, scores.shape[1]))
+        return values.numpy(), entities.numpy()
+    peaks = table[:, : combs * _TEETH].unflatten(1, (_TEETH, combs)).amax(dim=1)
+    teeth = peaks.topk(count).indices[..., None] + combs * torch.arange(_TEETH)
+    rest = torch.arange(combs * _TEETH, scores.shape[1]).expand(len(table), -1)
+    columns = torch.cat([teeth.flatten(1), rest], dim=1)
+    values, places = table.gather(1, columns).topk(count)
+    return values.numpy(), columns.gather(1, places).numpy()
