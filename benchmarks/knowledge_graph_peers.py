@@ -31,7 +31,7 @@ class TorchKGE:
     def __init__(self, graph):
         import torchkge
 
-        self.library, self.graph = torchkge, graph
+        self.library, self.graph, self.imported = torchkge, graph, megabytes()
         self.tails, self.heads = defaultdict(set), defaultdict(set)
         for split in ("train", "valid", "test"):
             for head, relation, tail in graph[split].tolist():
@@ -83,7 +83,7 @@ class PyKEEN:
         import pykeen.models
         import pykeen.training
 
-        self.library, self.graph = pykeen, graph
+        self.library, self.graph, self.imported = pykeen, graph, megabytes()
 
     def of(self, facts):
         counts = int(self.graph["entities"]), int(self.graph["relations"])
@@ -136,7 +136,7 @@ def time_model(peer, graph, name):
         if by_size[size] > min(by_size.values()):
             break
         found |= {"rank": by_size[size], "query batch": size, "megabytes": megabytes()}
-    return found
+    return found | {"working": found["megabytes"] - peer.imported}
 
 
 def metrics(graph, folder):

@@ -5,7 +5,7 @@ margin loss, Adagrad, and for each fact its own uniform negatives: one, or Euler
 are CPU seconds after a warm-up. xp trains a whole epoch and ranks 1,000 random test facts on
 both sides, filtered. The peers are timed on up to 60 batches and on 64 of those facts, at their
 fastest batch size, less the fixed cost of a call, and scaled up. Memory is each process's peak
-after TransE with L2, imports and data included. xp is set against the faster peer in each row.
+after TransE with L2, with and without that of its imports. xp is set against the faster peer.
 """
 
 import json
@@ -39,12 +39,13 @@ def model_of(name, negatives):
     return getattr(translations, kind)(dimensions=SIZE, **shared)
 
 
-def time_xp(folder):
+def time_xp(folder, *models):
     import pandas as pd
 
     import xp
-    from xp_experiments.knowledge_graph import graph, target
+    from xp_experiments.knowledge_graph import graph, kernels, target, translations  # noqa: F401
 
+    imported = megabytes()
     arrays = np.load(folder / "graph.npz")
     splits = {
         split: pd.DataFrame(arrays[split], columns=["head", "relation", "tail"], dtype=np.int32)
@@ -64,13 +65,14 @@ def time_xp(folder):
         return answers.keep(lambda rows: answers.scores(model, xp.Blocks({"rows": rows})), queries)
 
     found = {name: {} for name in MODELS}
-    for name in MODELS:
+    for name in models or MODELS:
         for negatives in (1, 10) if name.startswith("TransE") else (1,):
             model = model_of(name, negatives)
             fit(model, rows[: 20 * BATCH])
             found[name][f"train {negatives}"] = seconds(fit, model, rows)
         rank(model, queries[:16])
         found[name] |= {"rank": seconds(rank, model, queries), "megabytes": megabytes()}
+        found[name]["working"] = found[name]["megabytes"] - imported
         if name == "TransE L2":
             vectors = {table: values for table, _, values in model.embeddings(names)}
             np.savez(folder / "vectors.npz", **vectors)
@@ -108,6 +110,7 @@ def main():
         peer = [PEERS_PYTHON, HERE / "knowledge_graph_peers.py"]
         # In a process of its own, since a child's peak memory starts from its parent's.
         measure(sys.executable, __file__, "graph", folder)
+        measure(sys.executable, __file__, "xp", folder, "TransE L2", env=env)  # Numba compiles
         ours = measure(sys.executable, __file__, "xp", folder, env=env).json
         peers = {
             name: measure(*peer, job, folder, *MODELS, env=env).json for name, job in PEERS.items()
@@ -125,6 +128,7 @@ def main():
         target = {"TransE L2": 20, "TransE L1": 10}.get(model, 4)
         rows.append(compared(ours, peers, model, "rank", "ranks of 1,000 facts", target))
     rows.append(compared(ours, peers, "TransE L2", "megabytes", "peak memory", 2, "MB"))
+    rows.append(compared(ours, peers, "TransE L2", "working", "memory beyond imports", 2, "MB"))
     texts = [" / ".join(f"{each[key]:.6g}" for key in theirs) for each in (ours["metrics"], theirs)]
     are_equal = all(np.isclose(ours["metrics"][key], theirs[key], FIGURES) for key in theirs)
     what = "FB15k-237, the same vectors: MRR / mean rank / hits@1 / 3 / 10"
@@ -136,4 +140,8 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         main()
     else:
-        print(json.dumps({"graph": write_graph, "xp": time_xp}[sys.argv[1]](Path(sys.argv[2]))))
+        print(
+            json.dumps(
+                {"graph": write_graph, "xp": time_xp}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+            )
+        )

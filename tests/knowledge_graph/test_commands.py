@@ -121,3 +121,15 @@ def test_two_processes_make_one_run_as_good_as_one_process(data):
     assert (
         len(all_runs("tags.`xp.metric` = 'mrr'")) == len(list(Path("submissions").iterdir())) == 2
     )
+
+
+def test_runs_are_checked_tuned_compared_and_blended_like_any_others(data):
+    tuned = xp.tune("kg-transe", data, settings=SMALL, trials=2)
+    other = xp.run("kg-complex", data, settings=SMALL)
+
+    blended = xp.blend(tuned.run_id, other.run_id)
+
+    assert blended.extra["test"]["mrr"] > 0.2
+    assert xp.compare(blended.run_id, other.run_id).metric == "mrr"
+    assert xp.check("kg-complex", data).status == "pass"
+    assert xp.check("kg-complex", data, submission=blended.submission).status == "pass"

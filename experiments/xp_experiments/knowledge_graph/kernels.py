@@ -42,11 +42,33 @@ class Rows(NamedTuple):
 
 
 def negated_manhattan(queries: xp.Array, entities: xp.Array) -> xp.Array:
-    scores, threads = np.empty((len(queries), len(entities)), np.float32), xp.current().threads
-    parts = np.array_split(queries, threads), [entities] * threads, np.array_split(scores, threads)
+    """(sets, m, width) and (sets, n, width) give (sets, m, n)."""
+    scores = np.empty((*queries.shape[:2], entities.shape[1]), np.float32)
+    threads = xp.current().threads
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(_fill_manhattan, *parts))
+        for asked, among, filled in zip(queries, entities, scores, strict=True):
+            parts = (
+                np.array_split(asked, threads),
+                [among] * threads,
+                np.array_split(filled, threads),
+            )
+            list(pool.map(_fill_manhattan, *parts))
     return scores
+
+
+@_compiled
+def negated_manhattan_slopes(gradient: Any, queries: Any, entities: Any) -> tuple[Any, Any]:
+    of_queries, of_entities = np.zeros_like(queries), np.zeros_like(entities)
+    for s in range(len(queries)):
+        for start in range(0, entities.shape[1], _ENTITIES_IN_CACHE):
+            for query in range(queries.shape[1]):
+                for entity in range(start, min(start + _ENTITIES_IN_CACHE, entities.shape[1])):
+                    weight = gradient[s, query, entity]
+                    for k in range(queries.shape[2]):
+                        slope = weight * _sign(queries[s, query, k] - entities[s, entity, k])
+                        of_queries[s, query, k] -= slope
+                        of_entities[s, entity, k] += slope
+    return of_queries, of_entities
 
 
 @_compiled
@@ -177,7 +199,7 @@ def hinge_slopes(
                     share /= max(distances[n, rival], np.float32(1e-30))
                 for k in range(width):
                     gap = queries[n, k] - entity_vectors[entity, k]
-                    slope = share * (np.float32(gap > 0) - np.float32(gap < 0) if is_l1 else gap)
+                    slope = share * (_sign(gap) if is_l1 else gap)
                     pull[0, k] += slope
                     entity_slopes[entity, k] -= slope
             sign = np.float32(1 - 2 * side)
@@ -246,6 +268,11 @@ def _unscale(vectors: Any, scale: Any, slopes: Any, slot: int) -> None:
     outward = _dot(slopes, slot, vectors, slot)
     for k in range(vectors.shape[1]):
         slopes[slot, k] = (slopes[slot, k] - outward * vectors[slot, k]) * scale
+
+
+@_compiled
+def _sign(value: Any) -> Any:
+    return np.float32(value > 0) - np.float32(value < 0)
 
 
 @_compiled

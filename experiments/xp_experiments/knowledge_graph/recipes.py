@@ -39,8 +39,8 @@ class _Graph(xp.Experiment):
     task = KnowledgeGraph()
     presets = {"quick": _QUICK}
     space = {
-        "model.learning_rate": xp.FloatRange(0.03, 0.5, log=True),
-        "model.regularisation": xp.FloatRange(1e-4, 0.2, log=True),
+        "model.learning_rate": xp.FloatRange(0.1, 0.6, log=True),
+        "model.regularisation": xp.FloatRange(1e-4, 1e-2, log=True),
         "model.popular": xp.FloatRange(0.0, 0.8),
     }
 
@@ -82,6 +82,7 @@ class KgComplEx(_Graph):
     """Completes a knowledge graph with ComplEx-N3, the strongest here for undated facts."""
 
     model = ComplEx()
+    space = {**_Graph.space, "model.regularisation": xp.FloatRange(2e-3, 0.15, log=True)}
 
 
 @xp.register("kg-ttranse")
@@ -97,7 +98,11 @@ class KgTNTComplEx(_Graph):
     """Completes a temporal graph with TNTComplEx: relations that change with the date."""
 
     model = TNTComplEx()
-    space = {**_Graph.space, "model.smoothing": xp.FloatRange(1e-3, 10, log=True)}
+    space = {
+        **_Graph.space,
+        "model.regularisation": xp.FloatRange(1e-3, 0.05, log=True),
+        "model.smoothing": xp.FloatRange(1e-3, 1, log=True),
+    }
 
 
 @xp.register("kg-recurrence")

@@ -62,12 +62,10 @@ class Manhattan(Similarity):
     def crossed(self, queries: Tensor, entities: Tensor) -> Tensor:
         if _are_few(queries):
             return super().crossed(queries, entities)
-        if torch.is_grad_enabled() or not can_compile(queries.device):
+        if not can_compile(queries.device):
             return -torch.cdist(queries, entities, p=1)
-        from xp_experiments.knowledge_graph.kernels import negated_manhattan
-
-        pairs = zip(queries.contiguous().numpy(), entities.contiguous().numpy(), strict=True)
-        return torch.stack([torch.from_numpy(negated_manhattan(*pair)) for pair in pairs])
+        scores: Tensor = _NegatedManhattan.apply(queries, entities)  # type: ignore[no-untyped-call]
+        return scores
 
 
 def can_compile(device: torch.device) -> bool:
@@ -128,3 +126,21 @@ class _NegatedRoot(torch.autograd.Function):
         (negated_roots,) = context.saved_tensors
         slopes: Tensor = (2 * negated_roots).clamp_max_(-_SMALLEST_SLOPED)
         return gradient / slopes
+
+
+class _NegatedManhattan(torch.autograd.Function):
+    """`-torch.cdist(p=1)` by Numba's kernels."""
+
+    @staticmethod
+    def forward(context: Any, queries: Tensor, entities: Tensor) -> Tensor:
+        from xp_experiments.knowledge_graph.kernels import negated_manhattan
+
+        context.arrays = [each.detach().contiguous().numpy() for each in (queries, entities)]
+        return torch.from_numpy(negated_manhattan(*context.arrays))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
+        from xp_experiments.knowledge_graph.kernels import negated_manhattan_slopes
+
+        slopes = negated_manhattan_slopes(gradient.contiguous().numpy(), *context.arrays)
+        return tuple(map(torch.from_numpy, slopes))

@@ -20,6 +20,7 @@ _MOST_STOPPING_FACTS = 2000
 class GraphTrainer(xp.Trainer):
     network: "Embedding"
     optimizer: Any
+    training_loss_tells = False  # the least regularised model has the lowest
 
     def split(self) -> tuple[xp.Array, xp.Array]:
         rows = self.examples.X["rows"]

@@ -12,6 +12,8 @@ from xp_experiments.knowledge_graph.fused import FusedTrainer
 from xp_experiments.knowledge_graph.similarity import Euclidean, Manhattan, Similarity, can_compile
 from xp_experiments.knowledge_graph.training import GraphTrainer
 
+_MOST_FUSED_NEGATIVES = 64  # with more, matrix products are faster
+
 
 class TransE(Embedding):
     """-|h + r - t| (Bordes et al., 2013).
@@ -77,6 +79,7 @@ class TransE(Embedding):
             type(self) in (TransE, TTransE, TransH, TransD)  # a subclass has its own score
             and self.relation_width == self.width_
             and self.objective == "margin"
+            and self.negatives <= _MOST_FUSED_NEGATIVES
             and not (self.regularisation or self.weight_decay or self.gradient_clip)
             and xp.devices.team()[1] == 1
         )
