@@ -27,7 +27,6 @@ class KnowledgeGraph(xp.Task):
 
     own_metrics = target.METRICS
     label_columns = ("answer",)
-    label_columns = ("answer",)
 
     def read(self, folder: Path) -> xp.Data:
         read = reading.read_graph(folder, self.encoding, self.held_out_share, self.day_first)
