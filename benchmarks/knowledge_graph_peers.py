@@ -79,6 +79,7 @@ class TorchKGE:
 
 class PyKEEN:
     def __init__(self, graph):
+        sys.modules["torchvision"] = None  # optional to PyKEEN, and another peer's to install
         import pykeen.evaluation
         import pykeen.models
         import pykeen.training
@@ -103,8 +104,8 @@ class PyKEEN:
 
     def train(self, facts, negatives):
         self.library.training.SLCWATrainingLoop(
-            self.model,
-            self.of(facts),
+            model=self.model,
+            triples_factory=self.of(facts),
             optimizer=torch.optim.Adagrad(self.model.parameters(), RATE),
             negative_sampler_kwargs={"num_negs_per_pos": negatives},
             automatic_memory_optimization=False,

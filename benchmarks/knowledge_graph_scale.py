@@ -2,7 +2,7 @@
 
 `memory`: one epoch of the default kg-transe on a generated graph of 1M entities and 10M facts,
 as a whole `xp run` with 100 validation and 100 test facts. Entities are skewed, as real ones are.
-`processes`: the default kg-ttranse on ICEWS14, in one process and under torchrun in two.
+`processes`: eight epochs of kg-ttranse on ICEWS14, in one process and under torchrun in two.
 """
 
 import os
@@ -42,7 +42,8 @@ def memory(folder):
 
 
 def processes(folder):
-    command = ["run", "kg-ttranse", "--data", DATA / "icews14", "--set", "device=cpu", "--json"]
+    command = ["run", "kg-ttranse", "--data", DATA / "icews14", "--json"]
+    command += ["--set", "epochs=8", "--set", "device=cpu"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     loopback = ["--standalone", "--local-addr", "127.0.0.1", "--rdzv-endpoint", "127.0.0.1:0"]
     options = {"cwd": folder, "env": os.environ | {"GLOO_SOCKET_IFNAME": "lo"}}
