@@ -24,7 +24,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[float, Field(ge=0)]
 Per = Literal["entity", "relation", "direction", "time"]
 
-_MOST_NUMBERS = 96_000_000  # in the entity table, unless `dimensions` is given: 384 MB
+_MOST_NUMBERS = 64_000_000  # in the entity table, unless `dimensions` is given: 256 MB
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 100
 _ENTITIES_AT_ONCE = 1 << 16
 
