@@ -12,6 +12,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from harness import DATA, XP, Row, measure, record
@@ -57,7 +58,7 @@ def rows(folder):
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
+    folder = Path(sys.argv[1] if sys.argv[1:] else tempfile.mkdtemp())
     folder.mkdir(exist_ok=True)
     for name in sys.argv[2:] or RECIPES:
         run(name, folder)

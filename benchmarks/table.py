@@ -13,7 +13,9 @@ INTRODUCTION = """\
 own environment, from `benchmarks/peers.txt`.
 
 The figures are from two cores of an AMD EPYC with 24 GB of memory, unless a row says otherwise. A
-ratio above 1 favours xp.
+ratio above 1 favours xp. Other work took up to half of the cores while the families were timed, so
+their wall times are upper bounds, and ratios of wall times are rough. CPU seconds are unaffected
+but for shared caches.
 """
 
 

@@ -140,6 +140,12 @@ def test_a_group_never_spans_two_folds():
     assert out_of_fold(result).merge(table, on="id").groupby("noise").fold.nunique().max() == 1
 
 
+def test_a_file_of_folds_that_splits_a_group_is_pointed_out():
+    customers()[["id"]].assign(fold=np.arange(300) % 2).to_csv("folds.csv", index=False)
+    result = xp.run(experiment(task=xp.Table(group="noise")), lay_out(), folds="folds.csv")
+    assert "folds.csv splits groups across folds, which flatters the score." in result.notes
+
+
 def test_the_same_run_twice_gives_the_same_predictions_without_the_cache():
     from sklearn.ensemble import RandomForestClassifier
 

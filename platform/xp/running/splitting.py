@@ -7,6 +7,7 @@ import pandas as pd
 
 from xp import folds
 from xp.arrays import Array, take
+from xp.context import current
 from xp.data import Data, positions
 from xp.errors import InputError
 from xp.experiments.recipe import RunOptions
@@ -62,4 +63,7 @@ def _read_folds(path: Path, data: Data) -> Array:
     wrong = pd.Series((numbers % 1 != 0) | (numbers < folds.NEVER_SCORED))
     cells.refuse_first(wrong, column, path, "is not a fold number")
     found = positions(data.rows.index, ids, f"{path} has no fold for these ids")
-    return np.asarray(numbers[found], dtype=np.int64)
+    assignment = np.asarray(numbers[found], dtype=np.int64)
+    if data.groups is not None and pd.Series(assignment).groupby(data.groups).nunique().max() > 1:
+        current().report.note(f"{path} splits groups across folds, which flatters the score.")
+    return assignment

@@ -40,7 +40,8 @@ class Workbench:
             self.report.note("No --data was given: this is a small sample, not a real result.")
         self.folder = folder
         self.data = read(self.task, folder, self.report)
-        self.splits = make_splits(self.data, self.task.target_, self.options)
+        with using(report=self.report):
+            self.splits = make_splits(self.data, self.task.target_, self.options)
         self.scored = np.flatnonzero(self.splits[0].assignment != NEVER_SCORED)
         self.y = self.task.target_.for_fitting(self.data.labels)
         self.rows_key = self.key_of(self.data.rows)
