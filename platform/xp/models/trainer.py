@@ -116,7 +116,8 @@ class Trainer:
             if history.train and not network.distributed and context.is_out_of_time():
                 break
             self._advance(history, epoch)
-            if checkpoint and time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+            is_due = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS
+            if checkpoint and is_due and epoch + 1 < network.epochs:
                 checkpoint.save((self.module.state_dict(), self.optimizer.state_dict(), history))
                 saved_at = time.monotonic()
             context.progress(epoch + 1, network.epochs)
