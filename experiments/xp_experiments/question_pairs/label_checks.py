@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from .graphs.components import Components
+from xp_experiments.question_pairs.graphs.components import Components
 
 _PAIRS_SAMPLED = 2000
 _STANDARD_ERRORS = 4

@@ -9,9 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 import xp
-
-from . import wording
-from .tokens import LEVELS
+from xp_experiments.question_pairs import wording
+from xp_experiments.question_pairs.tokens import LEVELS
 
 _LONGEST = 100_000  # characters in a cell; edit distance takes quadratic time
 

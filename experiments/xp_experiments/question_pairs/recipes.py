@@ -1,18 +1,17 @@
 """The question-pair experiments."""
 
 import xp
-
-from .features.augmentation import InferredPairs
-from .features.cooccurrence import CoOccurrence
-from .features.embedded import Embedded
-from .features.encoded import Encoded
-from .features.label_graph import LabelGraph
-from .features.overlap import TextOverlap
-from .features.powerful import PowerfulTokens
-from .features.token_weights import TokenWeights
-from .models.graph_guided import GraphGuided
-from .models.siamese import Siamese
-from .task import QuestionPairs
+from xp_experiments.question_pairs.features.augmentation import InferredPairs
+from xp_experiments.question_pairs.features.cooccurrence import CoOccurrence
+from xp_experiments.question_pairs.features.embedded import Embedded
+from xp_experiments.question_pairs.features.encoded import Encoded
+from xp_experiments.question_pairs.features.label_graph import LabelGraph
+from xp_experiments.question_pairs.features.overlap import TextOverlap
+from xp_experiments.question_pairs.features.powerful import PowerfulTokens
+from xp_experiments.question_pairs.features.token_weights import TokenWeights
+from xp_experiments.question_pairs.models.graph_guided import GraphGuided
+from xp_experiments.question_pairs.models.siamese import Siamese
+from xp_experiments.question_pairs.task import QuestionPairs
 
 HAND_FEATURES = {
     "text_overlap": TextOverlap(),

@@ -5,9 +5,8 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 import xp
-
-from .graphs.graph import PairGraph
-from .tokens import both_sides
+from xp_experiments.question_pairs.graphs.graph import PairGraph
+from xp_experiments.question_pairs.tokens import both_sides
 
 _FEWEST_EXPECTED = 30  # known questions in the test file; fewer may be missing by chance
 _LARGEST_GROUP = 0.2  # as a share of the pairs

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from . import files
+from xp_experiments.question_pairs import files
 
 _PAIR = "xp.pair"  # a layout's own column: a hash of the pair's cells in the test file
 _ID_NAMES = ("test_id", "id", "pair_id")

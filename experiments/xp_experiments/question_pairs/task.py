@@ -10,8 +10,15 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-
-from . import files, label_checks, questions, sample, splitting, submission, wording
+from xp_experiments.question_pairs import (
+    files,
+    label_checks,
+    questions,
+    sample,
+    splitting,
+    submission,
+    wording,
+)
 
 _LABEL_NAMES = ("label", "is_duplicate")
 _EMBEDDING_FILES = {"words_embedding": "word_embed.txt", "chars_embedding": "char_embed.txt"}

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 import xp
-
-from .task import GRADES
+from xp_experiments.reply_ranking.task import GRADES
 
 
 class GoodAndBad(xp.Model):

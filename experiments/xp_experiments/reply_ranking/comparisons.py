@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from .texts import Texts
+from xp_experiments.reply_ranking.texts import Texts
 
 
 class Comparisons(xp.LabelFree):

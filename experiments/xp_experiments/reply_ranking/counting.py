@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from . import morphology
-from .comparisons import Comparisons
-from .language import language
-from .texts import (
+from xp_experiments.reply_ranking import morphology
+from xp_experiments.reply_ranking.comparisons import Comparisons
+from xp_experiments.reply_ranking.language import language
+from xp_experiments.reply_ranking.texts import (
     COLUMNS,
     LINES,
     OVERLAPS,
@@ -23,7 +22,7 @@ from .texts import (
     row_maxima,
     row_sums,
 )
-from .writing import words_of
+from xp_experiments.reply_ranking.writing import words_of
 
 _MARKS = {
     "commas": ",",

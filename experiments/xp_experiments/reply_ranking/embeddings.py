@@ -7,10 +7,19 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from .comparisons import Comparisons
-from .language import language
-from .texts import COLUMNS, LINES, Part, Rarity, Texts, ratio, row_sums, sequences, unit
+from xp_experiments.reply_ranking.comparisons import Comparisons
+from xp_experiments.reply_ranking.language import language
+from xp_experiments.reply_ranking.texts import (
+    COLUMNS,
+    LINES,
+    Part,
+    Rarity,
+    Texts,
+    ratio,
+    row_sums,
+    sequences,
+    unit,
+)
 
 Files = Literal["all", "first", "others"]
 

@@ -5,9 +5,8 @@ from itertools import islice
 from pathlib import Path
 
 import xp
-
-from .texts import Texts
-from .writing import Style, words_of
+from xp_experiments.reply_ranking.texts import Texts
+from xp_experiments.reply_ranking.writing import Style, words_of
 
 MOST_CORPUS_LINES = 3_000_000
 

@@ -7,10 +7,17 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 import xp
-
-from .comparisons import Comparisons
-from .language import language
-from .texts import LINES, Texts, counted, ratio, row_sums, sequences, unit
+from xp_experiments.reply_ranking.comparisons import Comparisons
+from xp_experiments.reply_ranking.language import language
+from xp_experiments.reply_ranking.texts import (
+    LINES,
+    Texts,
+    counted,
+    ratio,
+    row_sums,
+    sequences,
+    unit,
+)
 
 
 class Encodings:

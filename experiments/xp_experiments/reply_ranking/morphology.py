@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 import xp
-
-from .texts import Texts, counted, indexed, sequences
+from xp_experiments.reply_ranking.texts import Texts, counted, indexed, sequences
 
 
 def grammeme_names() -> list[str]:

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import xp
-
-from .embeddings import Lookup
-from .task import GRADES
+from xp_experiments.reply_ranking.embeddings import Lookup
+from xp_experiments.reply_ranking.task import GRADES
 
 
 class _Scaling(nn.Module):

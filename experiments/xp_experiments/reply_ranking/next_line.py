@@ -8,12 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 import xp
-
-from .comparisons import Comparisons
-from .dual_encoder import DualEncoder
-from .language import Corpus, language
-from .ngrams import Ngrams
-from .texts import LINES, Texts, row_sums, unit
+from xp_experiments.reply_ranking.comparisons import Comparisons
+from xp_experiments.reply_ranking.dual_encoder import DualEncoder
+from xp_experiments.reply_ranking.language import Corpus, language
+from xp_experiments.reply_ranking.ngrams import Ngrams
+from xp_experiments.reply_ranking.texts import LINES, Texts, row_sums, unit
 
 
 class NextLineModel:

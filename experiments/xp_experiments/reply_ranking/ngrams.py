@@ -11,9 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 import xp
-
-from .texts import indexed, ratio, row_sums, sequences
-from .writing import tokens_of, words_of
+from xp_experiments.reply_ranking.texts import indexed, ratio, row_sums, sequences
+from xp_experiments.reply_ranking.writing import tokens_of, words_of
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _TEXTS_PER_STEP = 50_000

@@ -4,16 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import xp
-
-from .boosting import GoodAndBad
-from .counting import Counters, Echoes, Familiarity, Grammemes, Shapes, Sizes
-from .embeddings import RarestWords, TextVectors, VectorSimilarities
-from .meaning import MeaningSimilarities, MeaningVectors
-from .network import ReplyNetwork
-from .next_line import NextLineScores, NextLineVectors
-from .spelling import CharacterTfidf, DotProducts, Rivals, Topics
-from .task import ReplyRanking
-from .texts import COLUMNS, OVERLAPS
+from xp_experiments.reply_ranking.boosting import GoodAndBad
+from xp_experiments.reply_ranking.counting import (
+    Counters,
+    Echoes,
+    Familiarity,
+    Grammemes,
+    Shapes,
+    Sizes,
+)
+from xp_experiments.reply_ranking.embeddings import RarestWords, TextVectors, VectorSimilarities
+from xp_experiments.reply_ranking.meaning import MeaningSimilarities, MeaningVectors
+from xp_experiments.reply_ranking.network import ReplyNetwork
+from xp_experiments.reply_ranking.next_line import NextLineScores, NextLineVectors
+from xp_experiments.reply_ranking.spelling import CharacterTfidf, DotProducts, Rivals, Topics
+from xp_experiments.reply_ranking.task import ReplyRanking
+from xp_experiments.reply_ranking.texts import COLUMNS, OVERLAPS
 
 ORIGINAL_BOOSTING = {
     "character_tfidf": CharacterTfidf(),

@@ -8,10 +8,9 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 import xp
-
-from .comparisons import Comparisons
-from .ngrams import Ngrams
-from .texts import LINES, Texts, ratio, row_maxima, row_sums
+from xp_experiments.reply_ranking.comparisons import Comparisons
+from xp_experiments.reply_ranking.ngrams import Ngrams
+from xp_experiments.reply_ranking.texts import LINES, Texts, ratio, row_maxima, row_sums
 
 
 class CharacterTfidf(xp.LabelFree):

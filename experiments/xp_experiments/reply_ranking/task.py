@@ -9,11 +9,10 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-
-from . import sample
-from .language import Corpus, Language
-from .texts import COLUMNS
-from .writing import Style
+from xp_experiments.reply_ranking import sample
+from xp_experiments.reply_ranking.language import Corpus, Language
+from xp_experiments.reply_ranking.texts import COLUMNS
+from xp_experiments.reply_ranking.writing import Style
 
 GRADES = ("bad", "neutral", "good")
 FIELDS = ("context_id", "context_2", "context_1", "context_0", "reply_id", "reply")
@@ -67,10 +66,9 @@ class ReplyRanking(xp.Task):
         )
 
     def as_written(self, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-        train = self._table(xp.require_file(folder, "train.tsv"), LABELLED_FIELDS)
-        test = self._table(
-            xp.require_file(folder, *([self.test] if self.test else _TEST_FILES)), FIELDS
-        )
+        test_path = xp.require_file(folder, *([self.test] if self.test else _TEST_FILES))
+        train = pd.concat(self._pieces(xp.require_file(folder, "train.tsv"), LABELLED_FIELDS))
+        test = pd.concat(self._pieces(test_path, FIELDS))
         return train[list(COLUMNS)], test[list(COLUMNS)]
 
     def choose_metric(self) -> xp.Metric:

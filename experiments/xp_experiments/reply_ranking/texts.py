@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 import xp
-
-from .writing import words_of
+from xp_experiments.reply_ranking.writing import words_of
 
 Column = Literal["reply", "context_0", "context_1", "context_2"]
 Part = Literal[Column, "context", "overlap", "overlap_0", "overlap_1", "overlap_2"]

@@ -67,7 +67,7 @@ class OptimisedWeights(WeightedBlender):
 
 @register("greedy")
 class Greedy(WeightedBlender):
-    """Adds whichever member helps most, again and again (Caruana et al., 2004).
+    """Adds whichever member helps most, again and again.
 
     On many rows, each step tries every member on a sample and only the best few on all rows.
     """

@@ -26,7 +26,7 @@ class Selection:
 def assess(trials: list[Trial], winner: Trial, truth: Truth, metric: Metric) -> Selection:
     """Repeat the choice on resampled rows, and score each pick on the rows that were not drawn.
 
-    This is bootstrap bias correction (Tsamardinos et al., 2018). Pruned trials were rivals too:
+    This is bootstrap bias correction. Pruned trials were rivals too:
     they take part with the first complete trial's predictions in the folds they never ran.
     """
     first = next(trial for trial in trials if trial.state == "complete")

@@ -7,10 +7,9 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-
-from ..graphs.components import Components
-from ..graphs.graph import FAR
-from ..tokens import both_sides
+from xp_experiments.question_pairs.graphs.components import Components
+from xp_experiments.question_pairs.graphs.graph import FAR
+from xp_experiments.question_pairs.tokens import both_sides
 
 
 class InferredPairs(xp.Augmentation):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..graphs.components import Components
-from ..graphs.graph import Graph, PairGraph
-from .columns import Columns, unordered
+from xp_experiments.question_pairs.features.columns import Columns, unordered
+from xp_experiments.question_pairs.graphs.components import Components
+from xp_experiments.question_pairs.graphs.graph import Graph, PairGraph
 
 
 class ComponentLinks:

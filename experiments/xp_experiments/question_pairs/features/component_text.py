@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..graphs.components import Components
-from ..graphs.graph import row_dots
-from ..tokens import Level, Rarity, Tokens, unit_rows
-from .columns import Columns, unordered
+from xp_experiments.question_pairs.features.columns import Columns, unordered
+from xp_experiments.question_pairs.graphs.components import Components
+from xp_experiments.question_pairs.graphs.graph import row_dots
+from xp_experiments.question_pairs.tokens import Level, Rarity, Tokens, unit_rows
 
 
 class ComponentText:

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from ..graphs.graph import PairGraph
-from .columns import as_frame, unordered
+from xp_experiments.question_pairs.features.columns import as_frame, unordered
+from xp_experiments.question_pairs.graphs.graph import PairGraph
 
 _DEGREE_BUCKETS = (0, 5, 30, 130)
 

@@ -10,8 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-
-from ..tokens import Level, Tokens, both_sides
+from xp_experiments.question_pairs.tokens import Level, Tokens, both_sides
 
 _TOKENS_TRAINED_ON = 2_000_000  # over all epochs, unless one epoch is longer
 _MOST_EPOCHS = 20

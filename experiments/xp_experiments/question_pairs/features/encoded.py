@@ -7,10 +7,9 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-
-from .. import wording
-from ..tokens import both_sides
-from .columns import Columns, as_frame
+from xp_experiments.question_pairs import wording
+from xp_experiments.question_pairs.features.columns import Columns, as_frame
+from xp_experiments.question_pairs.tokens import both_sides
 
 _PAIRS_AT_ONCE = 20_000
 

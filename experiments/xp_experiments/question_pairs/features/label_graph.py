@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from ..graphs.components import Components
-from ..graphs.graph import PairGraph
-from ..tokens import Level
-from .columns import as_frame, prefixed, unordered
-from .component_links import ComponentLinks
-from .component_text import ComponentText
+from xp_experiments.question_pairs.features.columns import as_frame, prefixed, unordered
+from xp_experiments.question_pairs.features.component_links import ComponentLinks
+from xp_experiments.question_pairs.features.component_text import ComponentText
+from xp_experiments.question_pairs.graphs.components import Components
+from xp_experiments.question_pairs.graphs.graph import PairGraph
+from xp_experiments.question_pairs.tokens import Level
 
 _GRAMS: tuple[tuple[Level, int], ...] = (("words", 1), ("chars", 2))
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 import xp
-
-from ..tokens import LEVELS, Level, Rarity, Tokens
-from .columns import Columns, as_frame, prefixed, unordered
+from xp_experiments.question_pairs.features.columns import Columns, as_frame, prefixed, unordered
+from xp_experiments.question_pairs.tokens import LEVELS, Level, Rarity, Tokens
 
 _NGRAMS: dict[Level, tuple[int, ...]] = {"words": (2,), "chars": (2, 3)}
 

@@ -8,9 +8,8 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-
-from ..tokens import LEVELS, Level, Tokens
-from .columns import Columns, as_frame, prefixed
+from xp_experiments.question_pairs.features.columns import Columns, as_frame, prefixed
+from xp_experiments.question_pairs.tokens import LEVELS, Level, Tokens
 
 SIDES = ("two_sided", "one_sided")
 

@@ -12,9 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 import xp
-
-from ..tokens import Level, Tokens, unit_rows
-from .columns import as_frame
+from xp_experiments.question_pairs.features.columns import as_frame
+from xp_experiments.question_pairs.tokens import Level, Tokens, unit_rows
 
 GRAMS: tuple[tuple[Level, int], ...] = (("words", 1), ("chars", 1), ("chars", 2))
 _PASSES = 5  # of coordinate descent; more cost time and predict no better

@@ -7,8 +7,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 import xp
-
-from .graph import Graph, Nodes
+from xp_experiments.question_pairs.graphs.graph import Graph, Nodes
 
 
 class Components:

@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 import xp
-
-from ..tokens import both_sides
+from xp_experiments.question_pairs.tokens import both_sides
 
 FAR = 7  # stands for every path of at least this length
 
@@ -106,6 +105,6 @@ def _distinct(a: xp.Array, b: xp.Array) -> tuple[xp.Array, xp.Array, xp.Array]:
 
 def _kernels() -> Any:
     xp.import_extra("numba", "text")
-    from . import kernels
+    from xp_experiments.question_pairs.graphs import kernels
 
     return kernels

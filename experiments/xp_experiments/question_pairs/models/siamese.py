@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import xp
-
-from ..features.embedded import EmbeddedPairs
-from .readers import AligningReader, LstmReader
+from xp_experiments.question_pairs.features.embedded import EmbeddedPairs
+from xp_experiments.question_pairs.models.readers import AligningReader, LstmReader
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
