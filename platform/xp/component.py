@@ -2,9 +2,18 @@
 
 import dataclasses
 import inspect
-from typing import Any, Literal, dataclass_transform
+from typing import TYPE_CHECKING, Any, Literal, Self, dataclass_transform
 
-from sklearn.base import BaseEstimator
+if TYPE_CHECKING:
+    # scikit-learn is untyped, and with an untyped base mypy would accept any attribute.
+    class BaseEstimator:
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **parameters: Any) -> Self: ...
+        @classmethod
+        def _get_param_names(cls) -> list[str]: ...
+
+else:
+    from sklearn.base import BaseEstimator
 
 
 def learnt(*, init: Literal[False] = False) -> Any:
@@ -13,7 +22,7 @@ def learnt(*, init: Literal[False] = False) -> Any:
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(learnt,))
-class Component(BaseEstimator):  # type: ignore[misc]
+class Component(BaseEstimator):
     """A scikit-learn estimator whose annotated attributes become its constructor.
 
     Subclasses inherit parameters and may change a default by assigning to it. A class that

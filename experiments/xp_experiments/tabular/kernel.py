@@ -28,7 +28,7 @@ class Kernel(SmoothModel):
     """A Matérn kernel whose settings minimise the exact leave-one-out error.
 
     In each of `rounds`, columns are weighted by the mean squared slope of the fit, as in a
-    recursive feature machine (Radhakrishnan et al., 2024). Classes are fitted as indicators, and
+    recursive feature machine. Classes are fitted as indicators, and
     a softmax turns the fits into probabilities. A blend leaves it out beyond `most_rows`.
     """
 
