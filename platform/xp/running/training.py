@@ -24,8 +24,6 @@ from xp.running.stored_code import with_code
 from xp.running.validation import FinishedFold, Validation
 from xp.running.workbench import Workbench
 
-_EXAMPLE_ROWS = 8
-
 
 def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], None]) -> Outcome:
     code = sources.user_files(recipe.modules, built_in=False)
@@ -60,7 +58,7 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
             stamps = [validation.steps[job.key].stamp for job in refits or folds]
             outcome.test = _predict_test(scorer, stamps, bench.data.test, bench)
     rows = bench.data.test.rows if bench.data.test else bench.data.rows
-    example = rows.iloc[:_EXAMPLE_ROWS]
+    example = target.example(rows)
     raw = bench.task.raw_example(example).set_axis(example.index)
     scorers = with_code(as_scored, code), with_code(scorer, code)
     imports = frozenset(name for text in code.values() for name in sources.imports_in(text, ""))

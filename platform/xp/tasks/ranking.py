@@ -90,6 +90,10 @@ class Grades(Target):
     def adapt(self, model: Any) -> Any:
         return as_ranker(model)
 
+    def example(self, rows: pd.DataFrame) -> pd.DataFrame:
+        first = super().example(rows)
+        return first if self.group is None else rows[rows[self.group].isin(first[self.group])]
+
     def keep(self, scorer: Scorer, rows: pd.DataFrame) -> Array:
         if self.group is None or len(rows) <= self.batch_size:
             return super().keep(scorer, rows)

@@ -56,6 +56,10 @@ class Target:
         for start in range(0, len(rows), self.batch_size):
             yield rows.iloc[start : start + self.batch_size]
 
+    def example(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A few rows that are predicted alone as they are among the rest, to check a model by."""
+        return rows.iloc[:8]
+
     def keep(self, scorer: Scorer, rows: pd.DataFrame) -> Array:
         return np.concatenate([scorer(batch) for batch in self.batches(rows)])
 
