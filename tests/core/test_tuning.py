@@ -45,7 +45,7 @@ def test_poor_trials_are_pruned_after_one_fold_and_keep_only_predictions():
     assert (result.extra["states"], result.extra["best_trial"]) == ({"complete": 1, "pruned": 3}, 0)
     kept = np.load(artifact(trials()[1].info.run_id, "out_of_fold.npy"))
     assert np.isfinite(kept).mean() == pytest.approx(0.2)
-    assert xp.cache().entries == 8  # the winner's five folds, features twice, test predictions
+    assert xp.cache().entries == 7  # the winner's five folds, its features and test predictions
 
 
 def test_a_network_far_behind_the_leaders_is_pruned_by_epoch():

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 from xp.errors import without_passwords
 from xp.files import write_all
@@ -83,7 +84,10 @@ class ActiveRun:
         dataset = Dataset(
             _text(name)[:_LONGEST_KEY], fingerprint, "local", json.dumps({"uri": name})
         )
-        self.client.log_inputs(self.id, [DatasetInput(dataset)])
+        try:
+            self.client.log_inputs(self.id, [DatasetInput(dataset)])
+        except MlflowException:  # another run was inserting the same data set, which now exists
+            self.client.log_inputs(self.id, [DatasetInput(dataset)])
 
     def log_files(self, files: Mapping[str, bytes]) -> None:
         if files:
