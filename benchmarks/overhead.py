@@ -80,9 +80,7 @@ def cost_of_a_run():
 def copy_runs(count):
     """Copy the rows of the first run and its folds, each copy with a score of its own."""
     with sqlite3.connect("mlflow.db") as store:
-        ids = [
-            row[0] for row in store.execute("SELECT run_uuid FROM runs ORDER BY start_time LIMIT 6")
-        ]
+        ids = [row[0] for row in store.execute("SELECT run_uuid FROM runs ORDER BY rowid LIMIT 6")]
         tables = {}
         for table in ("runs", "params", "tags", "latest_metrics"):
             query = f"SELECT * FROM {table} WHERE run_uuid IN ({','.join('?' * 6)})"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 # OpenMP's idle threads otherwise spin for milliseconds, and two commands on the same cores
 # stall each other. This must precede the first library that loads it.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 # Each name is imported when it is first used: `__init__.pyi` is the list of them.

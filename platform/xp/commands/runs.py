@@ -9,7 +9,7 @@ from xp.errors import InputError
 from xp.tracking.registry import Registry
 from xp.tracking.store import Store, StoredRun, like, open_store
 
-_SCORED = "attributes.status = 'FINISHED'", "tags.`xp.board` LIKE '%'"
+_FINISHED, _SCORED = "attributes.status = 'FINISHED'", "tags.`xp.board` LIKE '%'"
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ class Recorded:
 def list_runs(experiment: str | None = None, *, limit: int = 30, boards: int = 10) -> Leaderboard:
     """The best `limit` runs on each of the latest boards. The store does the sorting."""
     with open_store() as store:
-        wanted = [*_SCORED, *([like("tags.`xp.experiment`", experiment)] if experiment else [])]
+        wanted = [_FINISHED, *([like("tags.`xp.experiment`", experiment)] if experiment else [])]
         aliases: dict[str, list[str]] = {}
         for version in Registry(store).versions():
             names = [f"{version.model}@{alias}" for alias in version.aliases] or [str(version)]
             aliases.setdefault(version.run_id, []).extend(names)
         found: list[Board] = []
         seen: list[str] = []
-        while (latest := store.search(*wanted, *seen, limit=1)) and len(seen) < boards:
+        while (latest := store.search(*wanted, _SCORED, *seen, limit=1)) and len(seen) < boards:
             found.append(_board(store, latest[0], wanted, limit, aliases))
             seen.append(f"tags.`xp.board` != '{_board_of(latest[0])}'")
     return Leaderboard(found, has_more=bool(latest))
