@@ -84,7 +84,7 @@ def original(folder):
     score, answers = test_score(done, folder), pd.read_csv(folder / "data/answers.csv", header=None)
     chance = answers[1].value_counts(normalize=True).max()
     what = "Lip reading, GRID words: test accuracy of `original` at a reduced size"
-    yield Row(what, f"{score:.3f}", f"{chance:.3f} (commonest word)", None, "learns", score > 0.5)
+    yield Row(what, f"{score:.3f}", f"{chance:.3f} (commonest word)", None, "over 0.5", score > 0.5)
 
 
 def crops(folder):
