@@ -4,9 +4,9 @@ Both search the experiment's space, except that the learning rate runs from 0.08
 at 0.1, which keeps the benchmark short. The loop takes 50 trials, and fits the same model on all
 the same five folds. It computes each fold's features once and logs nothing. `xp tune` then runs as
 a command until it reports a score as good as the loop's best; its CPU seconds include its start and
-its logging. Both use one thread. Each figure is the median of seeds 0, 1 and 2. The two winners are
-then scored on the test answers, where "no worse" allows two standard errors of their paired
-difference. The forty trials use the experiment's own space.
+its logging. Both use one thread. Unless a row names seeds, it is the median of 0, 1 and 2. Both
+winners are then scored on the test answers, where "no worse" allows two standard errors of their
+paired difference. The forty trials use the experiment's own space.
 """
 
 import json
