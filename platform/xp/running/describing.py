@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from xp import folds
 from xp.arrays import Array, take
-from xp.context import current, using
+from xp.context import current
 from xp.errors import InputError
 from xp.features import blocks, kinds
 
@@ -75,7 +75,7 @@ def _cross_fitted(name: str, transformer: Any, rows: FoldRows) -> Any:
     parts = []
     for number in numbers:
         others = np.flatnonzero(inner != number)
-        with using(groups=take(context.groups, others), times=take(context.times, others)):
+        with context.on_rows(others):
             copy = kinds.relearn(transformer, rows.training.iloc[others], rows.y[others])
         parts.append(blocks.transform(name, copy, everything[assignment == number]))
     if any(_columns(part) != _columns(parts[0]) for part in parts):

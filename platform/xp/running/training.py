@@ -28,11 +28,13 @@ from xp.running.workbench import Workbench
 def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], None]) -> Outcome:
     code = sources.user_files(recipe.modules, built_in=False)
     validation = Validation(recipe, bench)
-    if bench.data.test:  # now, so that a bad test row stops the run before any training
+    # Now, so that a bad test row stops the run before any training.
+    if bench.data.test and validation.fitted_once:
         with using(report=validation.report, seed=recipe.run.seed, resources=bench.data.resources):
-            for name, fitted in validation.fitted_once.items():
-                for batch in bench.task.target_.batches(bench.data.test.rows):
-                    _describe_test(bench, bench.key_of(batch), name, fitted, batch)
+            for batch in bench.task.target_.batches(bench.data.test.rows):
+                rows_key = bench.key_of(batch)
+                for name, fitted in validation.fitted_once.items():
+                    _describe_test(bench, rows_key, name, fitted, batch)
     folds, refits = list(validation.jobs.values()), []
     if bench.splits[0].forward if recipe.run.refit is None else recipe.run.refit:
         everything = np.arange(len(bench.y))
