@@ -257,12 +257,22 @@ def test_a_training_fact_is_hidden_from_its_own_query():
     hidden = History(facts, 100).evidence(query)
     absent = History(facts[1:], 100).evidence(query.drop(columns="answer"))
 
-    assert hidden.voted[hidden.ballots].tolist() == [1, 3]
+    assert hidden.voted[hidden.ballots].tolist() == [2, 1, 3]
     assert hidden.settled.tolist() == [2]
-    np.testing.assert_array_equal(hidden.counts[:, 1:], absent.counts[:, 1:])
-    assert History(facts, 2).evidence(
-        query.drop(columns="answer").assign(time=9.0)
-    ).voted.tolist() == [1, 3]
+    np.testing.assert_array_equal(hidden.counts[:5, 1:], absent.counts[:5, 1:])
+    np.testing.assert_array_equal(hidden.counts[6:, 1], absent.counts[6:, 1])
+    latest = History(facts, 2).evidence(query.drop(columns="answer").assign(time=9.0))
+    assert latest.voted[latest.ballots].tolist() == [1, 3]
+
+
+def test_paths_lead_to_a_partners_partner_on_that_day():
+    rows = [(0, 0, 1, 1.0), (1, 0, 2, 1.0), (1, 0, 3, 2.0), (4, 0, 5, 1.0)]
+    facts = pd.DataFrame(rows, columns=["head", "relation", "tail", "time"])
+
+    evidence = History(facts, 100).evidence(graph.queries_of(facts[:1], 0).drop(columns="answer"))
+
+    reached = [np.flatnonzero(counts).tolist() for counts in evidence.counts[5:]]
+    assert reached == [[0, 2, 3], [0, 2], [0, 2, 3], [0, 2]]
 
 
 def test_a_temporal_model_refuses_a_graph_without_dates(problem):

@@ -11,7 +11,27 @@ from xp_experiments.knowledge_graph.history import COUNTS, GAP_BINS, History
 
 _MOST_ENTITIES, _MOST_RELATIONS = 100_000, 2_000
 _KINDS = 3  # a vote's relation is the query's, its inverse, or neither
+_FACTORS = 16
 _NEVER = -1e4
+
+
+class PairTerm(nn.Module):
+    """A number for each pair of directions and each poll. Most pairs are rare, so it is mainly a
+    product of factors, which pairs share."""
+
+    def __init__(self, directions: int, polls: int) -> None:
+        super().__init__()
+        self.asking = nn.Parameter(torch.randn(directions, _FACTORS) / 10)
+        self.voting = nn.Parameter(torch.randn(_FACTORS, directions * polls) / 10)
+        self.shared = nn.Parameter(torch.zeros(directions * polls))
+        self.own = nn.Parameter(torch.zeros(directions, directions * polls))
+        self.polls = polls
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        table = torch.addmm(self.own, self.asking, self.voting, beta=0.3, alpha=0.5).add_(
+            self.shared
+        )
+        return table.view(-1, self.polls).index_select(0, pairs)
 
 
 class Votes(nn.Module):
@@ -19,18 +39,17 @@ class Votes(nn.Module):
 
     def __init__(self, directions: int, polls: int, hidden: int) -> None:
         super().__init__()
-        self.pair = nn.Parameter(torch.zeros(directions**2, polls))
-        self.same_day = nn.Parameter(torch.zeros(directions**2, polls))
+        self.pair, self.same_day = PairTerm(directions, polls), PairTerm(directions, polls)
         self.gap = nn.Parameter(torch.randn(_KINDS * GAP_BINS, polls) / 2)
         self.direct = nn.Parameter(torch.full((polls,), 2 / polls))
-        self.background = nn.Parameter(torch.full((COUNTS,), 0.3))
+        self.background = nn.Parameter(torch.full((COUNTS,), 0.2))
         self.hidden, self.output = nn.Linear(polls + COUNTS, hidden), nn.Linear(hidden, 1)
         self.of_direction = nn.Parameter(torch.zeros(directions, hidden))
 
     def forward(self, *evidence: Tensor) -> Tensor:
         directions, counts, voted, settled, ballots, pairs, gaps, same_day = evidence
-        weights = self.pair.index_select(0, pairs) + self.gap.index_select(0, gaps)
-        weights.index_add_(0, same_day, self.same_day.index_select(0, pairs[same_day]))
+        weights = self.pair(pairs) + self.gap.index_select(0, gaps)
+        weights.index_add_(0, same_day, self.same_day(pairs[same_day]))
         polls = weights.new_zeros(len(voted), weights.shape[1])
         polls = polls.index_add_(0, ballots, weights.clamp_max(30).exp()).log1p()
         askers = voted // (counts.shape[1] // len(directions))
@@ -46,11 +65,12 @@ class Recurrence(xp.Network):
 
     A vote's log-weight is a sum of learnt terms: for (r, r'), for (r, r') on the same day, and
     for the gap in time. The score mixes the log of o's votes with the logs of how often o occurs:
-    overall, under r, and around t. In training, each fact is hidden from its own query.
+    overall, under r, around t, and as a partner of the partners of s. In training, each fact is
+    hidden from its own query.
     """
 
     polls: Count = 4
-    hidden: Count = 32
+    hidden: Count = 48
     most_votes: Count = 4096  # for one query: those nearest in time
     epochs = 2
     batch_size = 128
