@@ -7,6 +7,7 @@ import json
 import resource
 import sys
 import time
+import timeit
 from collections import defaultdict
 from pathlib import Path
 
@@ -18,9 +19,7 @@ QUERY_BATCHES = (2, 8, 32)
 
 
 def seconds(work, *arguments):
-    started = time.process_time()
-    work(*arguments)
-    return time.process_time() - started
+    return min(timeit.repeat(lambda: work(*arguments), timer=time.process_time, repeat=3, number=1))
 
 
 def megabytes():

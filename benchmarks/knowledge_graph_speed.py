@@ -2,9 +2,10 @@
 
 Every library gets one thread, 100 dimensions (complex ones in ComplEx), batches of 1,024, the
 margin loss, Adagrad, and for each fact its own uniform negatives: one, or Euler's ten. Times
-are CPU seconds after a warm-up. xp trains a whole epoch and ranks 1,000 random test facts on
-both sides, filtered. The peers are timed on up to 60 batches and on 64 of those facts, at their
-fastest batch size, less the fixed cost of a call, and scaled up. Memory is each process's peak
+are CPU seconds after a warm-up, the least of three tries. xp trains a whole epoch, and ranks the
+whole test set on both sides, filtered, which includes indexing the known facts and listing the ten
+best. The peers are timed on up to 60 batches and on 64 random test facts, at their fastest batch
+size, less the fixed cost of a call, and scaled up. Memory is each process's peak
 after TransE with L2, with and without that of its imports. xp is set against the faster peer.
 """
 
@@ -51,7 +52,9 @@ def time_xp(folder, *models):
         split: pd.DataFrame(arrays[split], columns=["head", "relation", "tail"], dtype=np.int32)
         for split in ("train", "valid", "test", "sample")
     }
-    queries = graph.both_ways(splits.pop("sample")).reset_index(drop=True)
+    sample, queries = (
+        graph.both_ways(facts).reset_index(drop=True) for facts in (splits.pop("sample"), splits["test"])
+    )
     names = graph.Names(
         *(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations"))
     )
@@ -71,12 +74,13 @@ def time_xp(folder, *models):
             fit(model, rows[: 20 * BATCH])
             found[name][f"train {negatives}"] = seconds(fit, model, rows)
         rank(model, queries[:16])
-        found[name] |= {"rank": seconds(rank, model, queries), "megabytes": megabytes()}
+        found[name]["rank"] = seconds(rank, model, queries) * len(sample) / len(queries)
+        found[name]["megabytes"] = megabytes()
         found[name]["working"] = found[name]["megabytes"] - imported
         if name == "TransE L2":
             vectors = {table: values for table, _, values in model.embeddings(names)}
             np.savez(folder / "vectors.npz", **vectors)
-            ranks = rank(model, queries)[:, target.RANK]
+            ranks = rank(model, sample)[:, target.RANK]
             found["metrics"] = {key: each(ranks).mean() for key, each in target.FIGURES.items()}
     return found
 

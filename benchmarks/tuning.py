@@ -4,12 +4,13 @@ Both search the experiment's space, except that the learning rate runs from 0.08
 at 0.1, which keeps the benchmark short. The loop takes 50 trials, and fits the same model on all
 the same five folds. It computes each fold's features once and logs nothing. `xp tune` then runs as
 a command until it reports a score as good as the loop's best; its CPU seconds include its start and
-its logging. Both use one thread. Unless a row names seeds, it is the median of 0, 1 and 2. Both
+its logging. Both use one thread, and each row is the median of the seeds 0, 1 and 2. Both
 winners are then scored on the test answers, where "no worse" allows two standard errors of their
 paired difference. The forty trials use the experiment's own space.
 """
 
 import json
+import math
 import os
 import re
 import signal
@@ -108,18 +109,26 @@ def race(data, seed):
         rival = measure(*XP, "run", *shared, *settings, **here).json
         tests = measure(*itself, "test", data, tuned["run_id"], rival["run_id"], **here).json
     print(data, seed, loop.cpu, seconds, goal, tuned["score"], tuned["states"], tests, flush=True)
-    return loop.cpu, seconds or float("inf"), *tests, loop.json["sign"]
+    return loop.cpu, seconds or math.inf, *tests, loop.json["sign"]
 
 
 def against_the_loop(data):
     races = [race(data, seed) for seed in range(3)]
     loop, ours, our_test, their_test, error, sign = map(median, zip(*races, strict=True))
     ratio = median(each[0] / each[1] for each in races)
-    reached = f"{ours:.0f} s" if ours < float("inf") else "not within the loop's time"
+    by_seed = ", ".join(f"{a / b:.1f}x" if b < math.inf else "never" for a, b, *_ in races)
+    reached = f"{ours:.0f} s" if ours < math.inf else "not within the loop's time"
     what = f"Tuning {data}: CPU time to the best score of 50 plain trials"
     is_level = sign * (our_test - their_test) >= -2 * error
     return [
-        Row(what, reached, f"Optuna loop {loop:.0f} s", ratio or None, "2x", ratio >= 2),
+        Row(
+            what,
+            f"{reached} (by seed: {by_seed})",
+            f"Optuna loop {loop:.0f} s",
+            ratio or None,
+            "2x",
+            ratio >= 2,
+        ),
         Row(
             f"Tuning {data}: the winner on the test answers",
             f"{our_test:.5g}",

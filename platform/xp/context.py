@@ -18,6 +18,8 @@ from joblib import cpu_count
 from xp import folds
 from xp.arrays import Array, take
 
+_CELLS_PER_THREAD = 1_000_000  # with less, threads mostly wait, and stall any other command
+
 
 @dataclass
 class Report:
@@ -76,6 +78,10 @@ class Context:
     checkpoint: Callable[[], Checkpoint | None] = _ignore
     on_epoch: Callable[[int, float], None] = _ignore  # given the loss; may end a poor trial
     progress: Callable[[int, int], None] = _ignore  # given the work done and the total
+
+    def threads_for(self, cells: int) -> int:
+        """How many threads a matrix of this size can keep busy."""
+        return min(self.threads, max(1, cells // _CELLS_PER_THREAD))
 
     def is_out_of_time(self) -> bool:
         """Whether a fit should end with what it has. If so, the run says that one did."""

@@ -45,7 +45,25 @@ def test_poor_trials_are_pruned_after_one_fold_and_keep_only_predictions():
     assert (result.extra["states"], result.extra["best_trial"]) == ({"complete": 1, "pruned": 3}, 0)
     kept = np.load(artifact(trials()[1].info.run_id, "out_of_fold.npy"))
     assert np.isfinite(kept).mean() == pytest.approx(0.2)
+    later = np.load(artifact(trials()[2].info.run_id, "out_of_fold.npy"))
+    assert not np.isfinite(kept + later).any()  # it was judged on another fold
     assert xp.cache().entries == 7  # the winner's five folds, its features and test predictions
+
+
+def test_the_search_closes_in_on_the_best_value_and_repeats_with_its_seed():
+    class Blurred(xp.LabelFree):
+        focus: float = 0.0
+
+        def transform(self, X):
+            return X["x"].to_numpy() + 20 * (self.focus - 0.7) * np.sin(X["x"].to_numpy() * 1e4)
+
+    tuned = experiment(task=LOSS, features=[Blurred()], space={"focus": xp.FloatRange(0, 1)})
+    found = [
+        xp.tune(tuned, lay_out(), trials=12, folds=2, settings={"max_iter": n}) for n in (98, 99)
+    ]
+
+    first, again = (each.extra["best_parameters"]["focus"] for each in found)
+    assert first == pytest.approx(again) and first == pytest.approx(0.7, abs=0.03)
 
 
 def test_a_network_far_behind_the_leaders_is_pruned_by_epoch():

@@ -82,8 +82,8 @@ def _are_few(queries: Tensor) -> bool:
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
     """Large products for training run in bfloat16 where the hardware has it. Ranking never does."""
-    if left.is_cpu and not torch.is_grad_enabled():  # NumPy's BLAS is twice as fast on AMD
-        return torch.from_numpy(left.detach().numpy() @ right.detach().numpy().mT)
+    if len(left) == 1 and not torch.is_grad_enabled():
+        return xp.devices.linear(left, right[0])
     is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
     if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
         return left @ right.mT

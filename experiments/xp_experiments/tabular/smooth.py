@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
+from threadpoolctl import threadpool_limits
 
 import xp
 from xp_experiments.tabular.scaling import Scaled, Scaler, TargetScale
@@ -49,7 +50,8 @@ class SmoothModel(xp.Model):
         self.constant_ = usual if len(y) < _FEWEST_ROWS or not np.ptp(targets) else None
         self.factor_ = 1.0
         if self.constant_ is None:
-            with xp.current().on_rows(rows):
+            threads = xp.current().threads_for(len(y) * len(self.scaler_.coded.names))
+            with xp.current().on_rows(rows), threadpool_limits(threads, "blas"):
                 self.learn(self.scaler_(blocks), targets, xp.take(sample_weight, rows))
         if self.target_scale_ and self.target_scale_.logarithmic and xp.current().metric != "mae":
             # The mean of logarithms leads back to less than the mean.

@@ -80,21 +80,18 @@ class SentenceEncoder:
                 f"The encoder {self.name!r} cannot be loaded. Give the name of a Hugging Face "
                 f"model, or a folder that holds one. The cause: {cause}"
             ) from error
-        _multiply_with_onednn(model)
+        _multiply_faster(model)
         return model
 
 
-def _multiply_with_onednn(model: Any) -> None:
-    """torch's usual matrix product leaves much of an AMD processor idle. Results stay float32."""
+def _multiply_faster(model: Any) -> None:
     import torch
 
-    def forward(layer: Any, inputs: Any) -> Any:
-        return torch.nn.functional.linear(inputs.to_mkldnn(), layer.weight, layer.bias).to_dense()
+    from xp.models.devices import linear
 
-    if model.device.type == "cpu" and torch.backends.mkldnn.is_available():
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear:
-                layer.forward = partial(forward, layer)  # type: ignore[method-assign]
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.forward = partial(linear, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]
 
 
 def _read(folder: Path) -> dict[str, bytes]:

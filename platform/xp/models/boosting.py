@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _NOT_FOR_LIGHTGBM = ("n_estimators", "early_stopping_rounds", "holdout", "refit_trees", "extra")
 _CURVE_POINTS = 100
-_CELLS_PER_THREAD = 1_000_000  # with less, threads mostly wait, and stall any other command
 _MOST_SLOWING = 5
 _TIME_TO_FIND_ROUNDS = 0.45  # of a time budget, as the fit on all rows follows
 _SMALLEST_LOG_LOSS_GAIN = 1e-4  # on labels without noise, the loss creeps towards 0 for ever
@@ -95,7 +94,7 @@ class LightGBM(Model):
             self.classes_, y = np.unique(y, return_inverse=True)
         blocks, settings = Blocks.of(X), self.settings()
         self.matrix_ = CodedMatrix(blocks)
-        useful_threads = max(1, len(y) * len(self.matrix_.names) // _CELLS_PER_THREAD)
+        useful_threads = current().threads_for(len(y) * len(self.matrix_.names))
         settings["num_threads"] = min(settings["num_threads"], useful_threads)
         try:
             binned = self._binned(blocks, y, sample_weight, settings)

@@ -50,6 +50,15 @@ def send(arrays: Iterable[Array], device: torch.device) -> tuple[Tensor, ...]:
     )
 
 
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear` for predicting. torch's usual product leaves two thirds of an AMD
+    processor idle, and oneDNN's does not. Results stay float32."""
+    if inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return product
+    return nn.functional.linear(inputs, weight, bias)
+
+
 @contextmanager
 def moved(module: nn.Module, device: torch.device) -> Iterator[None]:
     """Modules rest on the CPU, where any machine can load them."""

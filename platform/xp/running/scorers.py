@@ -45,7 +45,7 @@ class Ensemble:
 
     def __call__(self, rows: pd.DataFrame, describe: Describe = _transform) -> Array:
         known: dict[str, Any] = {}
-        total: Any = 0
+        total: Any = None
         for fold in self.folds:
             known = {
                 fitted.stamp: known[fitted.stamp]
@@ -55,8 +55,9 @@ class Ensemble:
             }
             named = {name: known[fitted.stamp] for name, fitted in fold.features.items()}
             X = Blocks(named or {RAW_ROWS: rows})
-            total = total + checked_scores(self.target, fold.model, X, rows.index)
-        return np.asarray(total / len(self.folds))
+            scores = checked_scores(self.target, fold.model, X, rows.index)
+            total = scores if total is None else total + scores
+        return np.asarray(total / len(self.folds) if self.folds[1:] else total)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def history(study: Study) -> bytes:
 
 def importance(study: Study) -> bytes:
     """Empty until there are trials to tell apart."""
-    known = as_optuna(study.trials, study.space, study.metric, optuna.samplers.RandomSampler())
+    known = as_optuna(study.trials, study.space, study.metric)
     shares: dict[str, float] = {}
     if len({trial.value for trial in known.trials}) > 1:
         with warnings.catch_warnings(action="ignore"):

@@ -50,8 +50,12 @@ class Evaluator:
             )
         with self._planning:
             validation = Validation(recipe, self.bench)
-        last = max(validation.jobs)
-        for place, job in validation.jobs.items():
+        # Were every trial first judged on one fold, a leader's luck there would block them all.
+        folds = self.bench.splits[0].numbers
+        first = folds[trial.number % len(folds)]
+        *_, last = places = sorted(validation.jobs, key=lambda at: (at.repeat, at.fold < first, at))
+        for place in places:
+            job = validation.jobs[place]
             pace = PaceCheck([each.curves[job.name] for each in leaders if job.name in each.curves])
             (finished,) = validation.run([replace(job, on_epoch=pace)], store=False)
             steps.append(finished.step)

@@ -13,7 +13,7 @@ from xp.tuning.trial import Trial
 
 LEADERS = 3
 
-_BENEFIT_OF_THE_DOUBT = 0.5  # standard deviations
+_BENEFIT_OF_THE_DOUBT = 0.7  # standard deviations
 _RESAMPLES = 40
 _FIRST_EPOCH_JUDGED, _TIMES_AS_SLOW = 3, 3
 

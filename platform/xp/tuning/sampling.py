@@ -2,30 +2,39 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import optuna
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
+from optuna.trial import TrialState
 
+from xp.arrays import Array
 from xp.errors import InputError
 from xp.metrics import Metric
 from xp.tuning.space import Point, Space
 from xp.tuning.trial import Trial
 
+_TRIALS_AT_RANDOM = 5
+_MOST_TRIALS_FOR_A_GP = 200  # its cost grows with their cube
 _TRIES_BY_TPE, _TRIES_AT_RANDOM = 3, 200
 
 
-def as_optuna(
-    trials: list[Trial], space: Space, metric: Metric, sampler: optuna.samplers.BaseSampler
-) -> optuna.Study:
+def as_optuna(trials: list[Trial], space: Space, metric: Metric) -> optuna.Study:
     """The trials so far. One that failed or fell behind at once counts as the worst."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    gains = [metric.sign * trial.score for trial in trials if trial.score is not None]
-    distributions = space.distributions()
-    for trial in trials:
-        point = trial.point or space.current_point()
-        if point and gains and trial.state in ("complete", "pruned", "failed"):
-            gain = min(gains) if trial.score is None else metric.sign * trial.score
+    study = optuna.create_study(direction="maximize", sampler=RandomSampler())
+    scored = [trial for trial in trials if trial.score is not None]
+    merits = _merits(metric.sign * np.array([trial.score for trial in scored], dtype=float))
+    merit_of = {trial.number: merit for trial, merit in zip(scored, merits, strict=True)}
+    for trial in trials if scored else ():
+        if (point := trial.point or space.current_point()) and trial.state != "killed":
+            is_running = trial.state == "running"
             study.add_trial(
-                optuna.create_trial(params=point, distributions=distributions, value=gain)
+                optuna.create_trial(
+                    state=TrialState.RUNNING if is_running else TrialState.COMPLETE,
+                    value=None if is_running else merit_of.get(trial.number, merits.min()),
+                    params=point,
+                    distributions=space.distributions(),
+                )
             )
     return study
 
@@ -44,18 +53,34 @@ def new_points(
         yield point
 
 
+def _merits(gains: Array) -> Array:
+    """On a logarithmic scale, so that a few disasters do not hide what parts the best trials."""
+    if not len(gains):
+        return gains
+    gaps = gains.max() - gains
+    return np.asarray(-np.log(gaps + (2 * np.median(gaps) or gaps.max() or 1)))
+
+
 def _untried(trials: list[Trial], space: Space, metric: Metric, seed: int) -> Point | None:
-    # The seed moves with the study: a reopened one would otherwise repeat its first trials.
-    seed = (seed * 1_000_003 + len(trials)) % 2**32
-    study = as_optuna(trials, space, metric, optuna.samplers.TPESampler(seed=seed))
+    study = as_optuna(trials, space, metric)
     tried = [trial.point or space.current_point() for trial in trials]
-    for attempt in range(_TRIES_BY_TPE + _TRIES_AT_RANDOM):
-        if attempt == _TRIES_BY_TPE:
-            study.sampler = optuna.samplers.RandomSampler(seed)
+    for sampler in _samplers(len(trials), seed):
+        study.sampler = sampler
         point = study.ask(space.distributions()).params
         if point not in tried and _can_run(space, point):
             return point
     return None
+
+
+def _samplers(trials: int, seed: int) -> list[BaseSampler]:
+    """Who is asked in turn, until one names a point that is new."""
+    seed = (seed * 1_000_003 + trials) % 2**32  # or a reopened study would repeat its first trials
+    at_random = [RandomSampler(seed)] * _TRIES_AT_RANDOM
+    if trials < _TRIALS_AT_RANDOM:
+        return [*at_random]
+    tpe = [TPESampler(seed=seed, n_startup_trials=2)] * _TRIES_BY_TPE
+    gp = [GPSampler(seed=seed, n_startup_trials=2)] if trials < _MOST_TRIALS_FOR_A_GP else []
+    return [*gp, *tpe, *at_random]
 
 
 def _can_run(space: Space, point: Point) -> bool:

@@ -26,21 +26,19 @@ class Selection:
 def assess(trials: list[Trial], winner: Trial, truth: Truth, metric: Metric) -> Selection:
     """Repeat the choice on resampled rows, and score each pick on the rows that were not drawn.
 
-    This is bootstrap bias correction. Pruned trials were rivals too:
-    they take part with the first complete trial's predictions in the folds they never ran.
+    This is bootstrap bias correction. Pruned trials were rivals too, and without them only the
+    lucky would compete. Each takes the folds that it never ran from the trial before it.
     """
     first = next(trial for trial in trials if trial.state == "complete")
     assert first.predictions is not None and first.score is not None and winner.score is not None
     rivals = [
         trial for trial in trials if trial.predictions is not None and trial.state != "running"
     ]
-    scorers = [
-        metric.resampled(
-            truth, np.where(np.isnan(trial.predictions), first.predictions, trial.predictions)
-        )
-        for trial in rivals
-        if trial.predictions is not None
-    ]
+    scorers, filled = [], first.predictions
+    for trial in rivals:
+        assert trial.predictions is not None
+        filled = np.where(np.isnan(trial.predictions), filled, trial.predictions)
+        scorers.append(metric.resampled(truth, filled))
     first_at, winner_at = (
         [each.number for each in rivals].index(t.number) for t in (first, winner)
     )
