@@ -53,7 +53,8 @@ def time_xp(folder, *models):
         for split in ("train", "valid", "test", "sample")
     }
     sample, queries = (
-        graph.both_ways(facts).reset_index(drop=True) for facts in (splits.pop("sample"), splits["test"])
+        graph.both_ways(facts).reset_index(drop=True)
+        for facts in (splits.pop("sample"), splits["test"])
     )
     names = graph.Names(
         *(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations"))

@@ -283,7 +283,8 @@ def test_a_temporal_model_refuses_a_graph_without_dates(problem):
 @pytest.mark.parametrize("is_compiled", [True, False])
 @pytest.mark.parametrize("kind", [torch.optim.Adagrad, torch.optim.SGD])
 def test_the_row_optimizer_equals_torchs(monkeypatch, kind, is_compiled):
-    monkeypatch.setattr(optimizer, "can_compile", lambda _: is_compiled)
+    if not is_compiled:
+        monkeypatch.setattr(optimizer.RowOptimizer, "arrays", {})
     torch.manual_seed(0)
     ours = torch.nn.Sequential(torch.nn.Embedding(9, 4, sparse=True), torch.nn.Linear(4, 2))
     theirs = copy.deepcopy(ours)

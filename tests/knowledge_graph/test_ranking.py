@@ -105,7 +105,7 @@ def test_the_best_of_a_row_are_those_that_sorting_finds(width):
     scores = np.random.default_rng(0).normal(size=(50, width)).astype(np.float32)
     scores[0, -1] = 9
 
-    values, columns = target._best(scores, 10)
+    values, columns = ranking.best(scores, 10)
 
     np.testing.assert_array_equal(columns, np.argsort(-scores)[:, :10])
     np.testing.assert_array_equal(values, -np.sort(-scores)[:, :10])

@@ -12,7 +12,7 @@ import xp
 from support import all_runs, artifact, out_of_fold
 from xp_experiments.lipreading import sample
 
-EXTRAS = ["dlib", "face_alignment", "numba", "rapidfuzz", "pymorphy3", "fasttext", "distributed"]
+EXTRAS = ["dlib", "face_alignment", "rapidfuzz", "pymorphy3", "fasttext", "distributed"]
 
 
 def run(data, **options):

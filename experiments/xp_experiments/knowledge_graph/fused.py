@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from xp_experiments.knowledge_graph import kernels
 from xp_experiments.knowledge_graph.batches import Batch
 from xp_experiments.knowledge_graph.training import GraphTrainer
 
@@ -16,8 +17,6 @@ class FusedTrainer(GraphTrainer):
     module: Any
 
     def step(self, batch: Batch) -> float:
-        from xp_experiments.knowledge_graph import kernels
-
         model, sides = self.network, np.arange(2, dtype=np.int32)[batch.sides]
         relations, facts = batch.relations.reshape(-1, 1), batch.relations.size
         runs, negatives = len(batch.ends), batch.negatives.reshape(len(batch.negatives), -1)

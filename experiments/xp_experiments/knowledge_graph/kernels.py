@@ -1,34 +1,19 @@
-"""Numba's versions of the L1 distance, the translation step and the update of rows.
+"""Numba's versions of the translation step and of the update of rows.
 
 Tests hold them to torch. A `table` is its vectors, its sums of squares (none under SGD) and a
 scratch slot for each row.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 import xp
-from xp_experiments.knowledge_graph.optimizer import EPSILON
+from xp_experiments.knowledge_graph.compiling import compiled
+from xp_experiments.knowledge_graph.distance_kernels import sign_of
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-_ENTITIES_IN_CACHE = 64
+EPSILON = 1e-10  # under Adagrad's root
 _ZERO, _ONE = np.float32(0), np.float32(1)
-
-
-def _compiled(function: F) -> F:
-    """Sums may be reordered for vector instructions, but NaN still spreads."""
-    loose = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(
-        F,
-        numba.njit(
-            function, cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=loose
-        ),
-    )
 
 
 class Rows(NamedTuple):
@@ -41,55 +26,7 @@ class Rows(NamedTuple):
     slopes: xp.Array
 
 
-def negated_manhattan(queries: xp.Array, entities: xp.Array) -> xp.Array:
-    """(sets, m, width) and (sets, n, width) give (sets, m, n)."""
-    scores = np.empty((*queries.shape[:2], entities.shape[1]), np.float32)
-    threads = xp.current().threads
-    with ThreadPoolExecutor(threads) as pool:
-        for asked, among, filled in zip(queries, entities, scores, strict=True):
-            parts = (
-                np.array_split(asked, threads),
-                [among] * threads,
-                np.array_split(filled, threads),
-            )
-            list(pool.map(_fill_manhattan, *parts))
-    return scores
-
-
-@_compiled
-def negated_manhattan_slopes(gradient: Any, queries: Any, entities: Any) -> tuple[Any, Any]:
-    of_queries, of_entities = np.zeros_like(queries), np.zeros_like(entities)
-    for s in range(len(queries)):
-        for start in range(0, entities.shape[1], _ENTITIES_IN_CACHE):
-            for query in range(queries.shape[1]):
-                for entity in range(start, min(start + _ENTITIES_IN_CACHE, entities.shape[1])):
-                    weight = gradient[s, query, entity]
-                    for k in range(queries.shape[2]):
-                        slope = weight * _sign(queries[s, query, k] - entities[s, entity, k])
-                        of_queries[s, query, k] -= slope
-                        of_entities[s, entity, k] += slope
-    return of_queries, of_entities
-
-
-@_compiled
-def _fill_manhattan(queries: Any, entities: Any, scores: Any) -> None:
-    """A block of entities is turned on its side, so that one instruction serves many."""
-    block = np.zeros((entities.shape[1], _ENTITIES_IN_CACHE), np.float32)
-    totals = np.empty(_ENTITIES_IN_CACHE, np.float32)
-    for start in range(0, len(entities), _ENTITIES_IN_CACHE):
-        count = min(_ENTITIES_IN_CACHE, len(entities) - start)
-        block[:, :count] = entities[start : start + count].T
-        for query in range(len(queries)):
-            totals[:] = 0
-            for k in range(len(block)):
-                value = queries[query, k]
-                for entity in range(len(totals)):
-                    totals[entity] -= abs(value - block[k, entity])
-            for entity in range(count):
-                scores[query, start + entity] = totals[entity]
-
-
-@_compiled
+@compiled
 def gather(table: Any, is_normalised: bool, wanted: Any) -> Rows:
     ids, slots = _distinct(table, wanted)
     stored, width = table[0], table[0].shape[1]
@@ -102,7 +39,7 @@ def gather(table: Any, is_normalised: bool, wanted: Any) -> Rows:
     return Rows(ids, slots, vectors, scales, np.zeros_like(vectors))
 
 
-@_compiled
+@compiled
 def project(
     entities: Rows, own: Rows, owns: Any, along: Rows, alongs: Any, sign: float, is_scaled: bool
 ) -> Rows:
@@ -122,7 +59,7 @@ def project(
     return Rows(slots, slots, vectors, scales, np.zeros_like(vectors))
 
 
-@_compiled
+@compiled
 def unproject(
     placed: Rows,
     entities: Rows,
@@ -148,7 +85,7 @@ def unproject(
         _add(along.slopes, alongs[use], slopes, use, amount)
 
 
-@_compiled
+@compiled
 def hinge_slopes(
     entities: Rows,
     moves: Rows,
@@ -199,7 +136,7 @@ def hinge_slopes(
                     share /= max(distances[n, rival], np.float32(1e-30))
                 for k in range(width):
                     gap = queries[n, k] - entity_vectors[entity, k]
-                    slope = share * (_sign(gap) if is_l1 else gap)
+                    slope = share * (sign_of(gap) if is_l1 else gap)
                     pull[0, k] += slope
                     entity_slopes[entity, k] -= slope
             sign = np.float32(1 - 2 * side)
@@ -210,7 +147,7 @@ def hinge_slopes(
     return total
 
 
-@_compiled
+@compiled
 def descend(table: Any, is_normalised: bool, rows: Rows, rate: float) -> None:
     for slot, row in enumerate(rows.ids):
         if _dot(rows.slopes, slot, rows.slopes, slot) != 0:
@@ -219,7 +156,7 @@ def descend(table: Any, is_normalised: bool, rows: Rows, rate: float) -> None:
             _update(table[0], table[1], row, rows.slopes, slot, np.float32(rate))
 
 
-@_compiled
+@compiled
 def apply(table: Any, wanted: Any, slopes: Any, rate: float) -> None:
     """`RowOptimizer.step` for a gradient in which rows repeat. It overwrites `slopes`."""
     vectors, sums, first_use = table
@@ -234,7 +171,7 @@ def apply(table: Any, wanted: Any, slopes: Any, rate: float) -> None:
             _update(vectors, sums, row, slopes, use, np.float32(rate))
 
 
-@_compiled
+@compiled
 def _update(vectors: Any, sums: Any, row: int, slopes: Any, slot: int, rate: Any) -> None:
     if len(sums) == 0:
         _add(vectors, row, slopes, slot, -rate)
@@ -245,7 +182,7 @@ def _update(vectors: Any, sums: Any, row: int, slopes: Any, slot: int, rate: Any
             vectors[row, k] -= rate * slopes[slot, k] / (np.sqrt(total) + np.float32(EPSILON))
 
 
-@_compiled
+@compiled
 def _distinct(table: Any, wanted: Any) -> Any:
     ids, slots, slot_of, count = np.empty_like(wanted), np.empty_like(wanted), table[2], 0
     for position, row in enumerate(wanted):
@@ -257,12 +194,12 @@ def _distinct(table: Any, wanted: Any) -> Any:
     return ids[:count], slots
 
 
-@_compiled
+@compiled
 def _inverse_length(vectors: Any, row: int) -> Any:
     return _ONE / max(np.sqrt(_dot(vectors, row, vectors, row)), np.float32(1e-12))
 
 
-@_compiled
+@compiled
 def _unscale(vectors: Any, scale: Any, slopes: Any, slot: int) -> None:
     """Take a slope back through the normalisation that gave the vector."""
     outward = _dot(slopes, slot, vectors, slot)
@@ -270,18 +207,13 @@ def _unscale(vectors: Any, scale: Any, slopes: Any, slot: int) -> None:
         slopes[slot, k] = (slopes[slot, k] - outward * vectors[slot, k]) * scale
 
 
-@_compiled
-def _sign(value: Any) -> Any:
-    return np.float32(value > 0) - np.float32(value < 0)
-
-
-@_compiled
+@compiled
 def _share(rival: int, negatives: int, sides: int) -> Any:
     """Of a distance in the loss. The answer comes after the negatives."""
     return np.float32(-1 / negatives / sides if rival < negatives else 1 / sides)
 
 
-@_compiled
+@compiled
 def _distance(left: Any, i: int, right: Any, j: int, is_l1: bool) -> Any:
     total = _ZERO
     for k in range(left.shape[1]):
@@ -290,7 +222,7 @@ def _distance(left: Any, i: int, right: Any, j: int, is_l1: bool) -> Any:
     return total if is_l1 else np.sqrt(total)
 
 
-@_compiled
+@compiled
 def _dot(left: Any, i: int, right: Any, j: int) -> Any:
     total = _ZERO
     for k in range(left.shape[1]):
@@ -298,7 +230,7 @@ def _dot(left: Any, i: int, right: Any, j: int) -> Any:
     return total
 
 
-@_compiled
+@compiled
 def _add(into: Any, i: int, source: Any, j: int, factor: Any) -> None:
     for k in range(into.shape[1]):
         into[i, k] += factor * source[j, k]

@@ -9,9 +9,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 import xp
-from xp_experiments.knowledge_graph.similarity import can_compile
-
-EPSILON = 1e-10
+from xp_experiments.knowledge_graph import kernels
 
 
 class RowOptimizer:
@@ -39,7 +37,7 @@ class RowOptimizer:
     @cached_property
     def arrays(self) -> dict[nn.Parameter, tuple[xp.Array, ...]]:
         """The tables as the kernels take them, where those can be used."""
-        if self.weight_decay or self.clip or not can_compile(self.sums[0].device):
+        if self.weight_decay or self.clip or not self.sums[0].is_cpu:
             return {}
         return {
             table: (rows.numpy(), sums.numpy(), np.full(len(rows), -1, np.int32))
@@ -58,10 +56,10 @@ class RowOptimizer:
                 gradient = gradient.reshape(table.shape).to_sparse(1)
             gradient, rate = _of_all_processes(gradient), pace * self.param_groups[0]["lr"]
             if self.arrays:
-                from xp_experiments.knowledge_graph.kernels import apply
-
                 rows, slopes = gradient._indices()[0], gradient._values().contiguous()
-                apply(self.arrays[parameter], rows.contiguous().numpy(), slopes.numpy(), rate)
+                kernels.apply(
+                    self.arrays[parameter], rows.contiguous().numpy(), slopes.numpy(), rate
+                )
             else:
                 self._apply(table, sums, gradient.coalesce(), rate)
 
@@ -75,7 +73,7 @@ class RowOptimizer:
         if self.adaptive:
             totals = sums.index_select(0, rows).addcmul_(slopes, slopes)
             sums.index_copy_(0, rows, totals)
-            slopes = slopes / totals.sqrt_().add_(EPSILON)
+            slopes = slopes / totals.sqrt_().add_(kernels.EPSILON)
         table.index_copy_(0, rows, vectors.sub_(slopes, alpha=rate))
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """Ranks answers among all entities, with and without the other true answers."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 import xp
+from xp_experiments.knowledge_graph.compiling import compiled
 from xp_experiments.knowledge_graph.graph import HEAD, SIDES, TAIL, queries_of, spans
 
 _SCORES_IN_CACHE = 1 << 22
 _MOST_SCORES = 1 << 26
+_SCORES_AT_A_GLANCE = 64
 
 
 def batch_size(entities: int) -> int:
@@ -66,12 +68,53 @@ class TruthIndex:
 def ranks(scores: xp.Array, answers: xp.Array, truths: Truths) -> tuple[xp.Array, xp.Array]:
     """Each answer's filtered and raw rank. A tie takes the mean of the places that it shares."""
     own = scores[np.arange(len(scores)), answers]
-    raw = np.array(
-        [
-            (np.count_nonzero(row > score) + np.count_nonzero(row >= score) + 1) / 2
-            for row, score in zip(scores, own, strict=True)
-        ]
-    )
+    raw = _places(scores, own)
     others = truths.only(truths.entities != answers[truths.queries])
     places = (np.sign(scores[others.queries, others.entities] - own[others.queries]) + 1) / 2
     return raw - np.bincount(others.queries, places, len(scores)), raw
+
+
+@compiled
+def best(scores: Any, count: int) -> tuple[Any, Any]:
+    """The highest scores of each row, in order, and their columns. The earlier wins a tie."""
+    values = np.full((len(scores), min(count, scores.shape[1])), -np.inf, scores.dtype)
+    columns = np.zeros(values.shape, np.int64)
+    for row in range(len(scores)):
+        kept, where = values[row], columns[row]
+        for start in range(0, scores.shape[1], _SCORES_AT_A_GLANCE):
+            some = scores[row, start : start + _SCORES_AT_A_GLANCE]
+            if _count_above(some, kept[-1]):
+                for offset in range(len(some)):
+                    _insert(kept, where, some[offset], start + offset)
+    return values, columns
+
+
+@compiled
+def _insert(values: Any, columns: Any, value: float, column: int) -> None:
+    place = len(values) - 1
+    if value > values[place]:
+        while place and value > values[place - 1]:
+            values[place], columns[place] = values[place - 1], columns[place - 1]
+            place -= 1
+        values[place], columns[place] = value, column
+
+
+@compiled
+def _places(scores: Any, own: Any) -> Any:
+    places = np.empty(len(scores))
+    for row in range(len(scores)):
+        just_below = np.nextafter(own[row], np.float32(-np.inf))
+        above, level_or_above = (
+            _count_above(scores[row], own[row]),
+            _count_above(scores[row], just_below),
+        )
+        places[row] = (above + level_or_above + 1) / 2
+    return places
+
+
+@compiled
+def _count_above(scores: Any, bar: float) -> int:
+    count = np.int32(0)  # as wide as a score, so that one instruction serves many
+    for position in range(len(scores)):
+        count = np.int32(count + (scores[position] > bar))
+    return int(count)

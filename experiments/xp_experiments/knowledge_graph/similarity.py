@@ -1,6 +1,5 @@
 """How well a query's vector fits an entity's: for pairs, and for all against all."""
 
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -8,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import xp
+from xp_experiments.knowledge_graph import distance_kernels
 
 _SMALLEST_SLOPED = 1e-2  # keeps the gradient of a root finite
 _FEWEST_FOR_A_PRODUCT = 8  # queries for each set of candidates
@@ -62,18 +62,10 @@ class Manhattan(Similarity):
     def crossed(self, queries: Tensor, entities: Tensor) -> Tensor:
         if _are_few(queries):
             return super().crossed(queries, entities)
-        if not can_compile(queries.device):
+        if not queries.is_cpu:
             return -torch.cdist(queries, entities, p=1)
         scores: Tensor = _NegatedManhattan.apply(queries, entities)  # type: ignore[no-untyped-call]
         return scores
-
-
-def can_compile(device: torch.device) -> bool:
-    """Whether the Numba kernels can stand in for torch."""
-    if device.type == "cpu" and not find_spec("numba"):
-        xp.current().report.note('This is faster with Numba: pip install ".[graphs]".')
-        return False
-    return device.type == "cpu"
 
 
 def _are_few(queries: Tensor) -> bool:
@@ -118,7 +110,11 @@ class _NegatedRoot(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, squares: Tensor) -> Tensor:
         context.mark_dirty(squares)
-        context.save_for_backward(squares.clamp_min_(0).sqrt_().neg_())
+        if squares.is_cpu and squares.dtype == torch.float32:  # in one pass rather than three
+            distance_kernels.negate_roots(squares.detach().view(-1).numpy())
+        else:
+            squares.abs_().sqrt_().neg_()
+        context.save_for_backward(squares)
         return squares
 
     @staticmethod
@@ -133,14 +129,12 @@ class _NegatedManhattan(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, queries: Tensor, entities: Tensor) -> Tensor:
-        from xp_experiments.knowledge_graph.kernels import negated_manhattan
-
         context.arrays = [each.detach().contiguous().numpy() for each in (queries, entities)]
-        return torch.from_numpy(negated_manhattan(*context.arrays))
+        return torch.from_numpy(distance_kernels.negated_manhattan(*context.arrays))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        from xp_experiments.knowledge_graph.kernels import negated_manhattan_slopes
-
-        slopes = negated_manhattan_slopes(gradient.contiguous().numpy(), *context.arrays)
+        slopes = distance_kernels.negated_manhattan_slopes(
+            gradient.contiguous().numpy(), *context.arrays
+        )
         return tuple(map(torch.from_numpy, slopes))

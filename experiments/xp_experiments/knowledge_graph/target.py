@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 import xp
 from xp_experiments.knowledge_graph import export, ranking
@@ -19,7 +18,6 @@ RANK, RAW_RANK = len(_QUERY), len(_QUERY) + 1
 ENTITIES = slice(RAW_RANK + 1, RAW_RANK + 1 + BEST)
 SCORES = slice(ENTITIES.stop, ENTITIES.stop + BEST)
 _RIVALS = 100  # of an answer, when a blender learns
-_TEETH = 32  # evenly spaced columns in a comb
 
 
 def _hits(most: int, ranks: xp.Array) -> xp.Array:
@@ -87,7 +85,7 @@ class Answers(xp.Target):
             kept[batch, RANK : RAW_RANK + 1] = np.where(answers[batch, None] < 0, np.nan, ranks)
             known = truths.only(truths.facts < self.known)
             scores[known.queries, known.entities] = -np.inf
-            values, entities = _best(scores, BEST)
+            values, entities = ranking.best(scores, BEST)
             places = np.arange(values.shape[1])
             for start, found in [(ENTITIES.start, entities), (SCORES.start, values)]:
                 kept[batch[:, None], start + places] = np.where(values > -np.inf, found, np.nan)
@@ -113,7 +111,7 @@ class Answers(xp.Target):
             centred = scores - scores.mean(axis=2, keepdims=True)
             appeal = (centred / (centred.max(axis=2, keepdims=True) + 1e-12)).max(axis=0)
             appeal[truths.queries, truths.entities] = -np.inf
-            values, rivals = _best(appeal, _RIVALS)
+            values, rivals = ranking.best(appeal, _RIVALS)
             listed = np.take_along_axis(scores, np.c_[answers[batch], rivals][None], axis=2)
             # Where a small graph has too few wrong entities, the rest lose to every answer.
             listed[:, :, 1:] = np.where(values > -np.inf, listed[:, :, 1:], scores.min() - 1)
@@ -143,20 +141,3 @@ class Answers(xp.Target):
         for start in range(0, len(rows), size):
             xp.current().progress(start, len(rows))
             yield order[start : start + size], index.of(order[start : start + size])
-
-
-def _best(scores: xp.Array, count: int) -> tuple[xp.Array, xp.Array]:
-    """The highest scores of each row, in order, and their columns.
-
-    They lie in the `count` combs with the highest peaks, and peaks are quick to find.
-    """
-    table, combs = torch.from_numpy(scores), scores.shape[1] // _TEETH
-    if combs <= count:
-        values, entities = table.topk(min(count, scores.shape[1]))
-        return values.numpy(), entities.numpy()
-    peaks = table[:, : combs * _TEETH].unflatten(1, (_TEETH, combs)).amax(dim=1)
-    teeth = peaks.topk(count).indices[..., None] + combs * torch.arange(_TEETH)
-    rest = torch.arange(combs * _TEETH, scores.shape[1]).expand(len(table), -1)
-    columns = torch.cat([teeth.flatten(1), rest], dim=1)
-    values, places = table.gather(1, columns).topk(count)
-    return values.numpy(), columns.gather(1, places).numpy()

@@ -9,7 +9,7 @@ from torch.nn import functional
 import xp
 from xp_experiments.knowledge_graph.embedding import Count, Embedding, Table
 from xp_experiments.knowledge_graph.fused import FusedTrainer
-from xp_experiments.knowledge_graph.similarity import Euclidean, Manhattan, Similarity, can_compile
+from xp_experiments.knowledge_graph.similarity import Euclidean, Manhattan, Similarity
 from xp_experiments.knowledge_graph.training import GraphTrainer
 
 _MOST_FUSED_NEGATIVES = 64  # with more, matrix products are faster
@@ -82,9 +82,9 @@ class TransE(Embedding):
             and self.negatives <= _MOST_FUSED_NEGATIVES
             and not (self.regularisation or self.weight_decay or self.gradient_clip)
             and xp.devices.team()[1] == 1
+            and xp.devices.choose(self.device).type == "cpu"
         )
-        is_fused = is_fusable and can_compile(xp.devices.choose(self.device))
-        return FusedTrainer if is_fused else GraphTrainer
+        return FusedTrainer if is_fusable else GraphTrainer
 
 
 class TTransE(TransE):

@@ -81,5 +81,6 @@ def repeatable(seed: int) -> Iterator[None]:
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.backends.cudnn.allow_tf32 = False  # or a prediction would depend on its batch
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        # Seeding devices that are absent takes a millisecond, which a prediction would notice.
+        (torch if torch.accelerator.is_available() else torch.default_generator).manual_seed(seed)
         yield

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 import xp
+from xp_experiments.question_pairs.graphs import kernels
 from xp_experiments.question_pairs.tokens import both_sides
 
 FAR = 7  # stands for every path of at least this length
@@ -57,18 +58,18 @@ class Graph:
         """The length of the shortest path other than an edge from a to b, or `FAR`."""
         # Ordered, so that a search that gives up does so for both orders of a pair.
         ends = np.minimum(a, b).astype(np.int64), np.maximum(a, b).astype(np.int64)
-        return np.asarray(_kernels().path_lengths(*self._arrays, *ends, FAR))
+        return np.asarray(kernels.path_lengths(*self._arrays, *ends, FAR))
 
     @cached_property
     def cores(self) -> xp.Array:
-        return np.asarray(_kernels().core_numbers(*self._arrays))
+        return np.asarray(kernels.core_numbers(*self._arrays))
 
     def cores_with_edge(self, a: xp.Array, b: xp.Array) -> tuple[xp.Array, xp.Array]:
         """The lower and the higher core number of two nodes, were there an edge between them."""
         low, high = np.sort([self.cores[a], self.cores[b]], axis=0)
         new = (a != b) & (self.count(a, b) == 0)
         ends = np.minimum(a, b)[new], np.maximum(a, b)[new]
-        low[new] += _kernels().joins_next_core(*self._arrays, self.cores, self._spare, *ends)
+        low[new] += kernels.joins_next_core(*self._arrays, self.cores, self._spare, *ends)
         return low, np.maximum(low, high)
 
     @cached_property
@@ -94,17 +95,10 @@ def row_dots(matrix: Any, a: xp.Array, b: xp.Array) -> xp.Array:
     """The dot product of rows a and b of a sparse matrix."""
     matrix.sort_indices()
     codes, *rows = _distinct(a, b)
-    return np.asarray(_kernels().row_dots(matrix.indptr, matrix.indices, matrix.data, *rows)[codes])
+    return np.asarray(kernels.row_dots(matrix.indptr, matrix.indices, matrix.data, *rows)[codes])
 
 
 def _distinct(a: xp.Array, b: xp.Array) -> tuple[xp.Array, xp.Array, xp.Array]:
     """Codes and the distinct pairs. Two giant components are costly, and come up many times."""
     codes, keys = pd.factorize(a.astype(np.int64) << 32 | b)
     return codes, keys >> 32, keys & 0xFFFFFFFF
-
-
-def _kernels() -> Any:
-    xp.import_extra("numba", "text")
-    from xp_experiments.question_pairs.graphs import kernels
-
-    return kernels
