@@ -10,8 +10,9 @@ from torch import nn
 from torch.nn import functional
 
 import xp
+from xp import devices
 from xp.context import Report, using
-from xp.models import devices, trainer
+from xp.models import trainer
 from xp.models.batches import batches
 from xp.models.muon import Muon, orthogonalised
 

@@ -1,5 +1,8 @@
+from . import bags as bags
+from . import devices as devices
 from . import plots as plots
 from .arrays import Array as Array
+from .arrays import spans as spans
 from .arrays import take as take
 from .blending.blender import Blender as Blender
 from .blending.blender import Objective as Objective
@@ -28,7 +31,10 @@ from .commands.runs import list_runs as list_runs
 from .commands.runs import record as record
 from .commands.score import score as score
 from .commands.tune import tune as tune
+from .component import Amount as Amount
 from .component import Component as Component
+from .component import Count as Count
+from .component import Share as Share
 from .component import learnt as learnt
 from .context import current as current
 from .data import Data as Data
@@ -65,9 +71,9 @@ from .metrics import MeanMetric as MeanMetric
 from .metrics import Metric as Metric
 from .metrics import find_metric as find_metric
 from .metrics import metric as metric
-from .models import devices as devices
 from .models.boosting import LightGBM as LightGBM
 from .models.model import Model as Model
+from .models.model import mean_importances as mean_importances
 from .models.network import Network as Network
 from .models.torch_module import TorchModule as TorchModule
 from .models.trainer import Examples as Examples
@@ -80,6 +86,7 @@ from .reading.cells import to_numbers as to_numbers
 from .reading.names import find_column as find_column
 from .reading.names import match_name as match_name
 from .reading.paths import find_file as find_file
+from .reading.paths import find_table as find_table
 from .reading.paths import open_text as open_text
 from .reading.paths import require_file as require_file
 from .reading.tables import count_columns as count_columns

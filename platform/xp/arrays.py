@@ -19,3 +19,10 @@ def take(values: Any, index: Array) -> Any:
     if values is None:
         return None
     return values.iloc[index] if hasattr(values, "iloc") else values[index]
+
+
+def spans(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """All the positions in some ranges, and for each the number of its range."""
+    sizes = stops - starts
+    positions = np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
+    return positions, np.repeat(np.arange(len(sizes)), sizes)

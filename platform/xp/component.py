@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
-from typing import TYPE_CHECKING, Any, Literal, Self, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, dataclass_transform
+
+from pydantic import Field
 
 if TYPE_CHECKING:
     # scikit-learn is untyped, and with an untyped base mypy would accept any attribute.
@@ -14,6 +16,11 @@ if TYPE_CHECKING:
 
 else:
     from sklearn.base import BaseEstimator
+
+
+Count: TypeAlias = Annotated[int, Field(ge=1)]
+Amount: TypeAlias = Annotated[float, Field(ge=0)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 
 def learnt(*, init: Literal[False] = False) -> Any:

@@ -56,3 +56,8 @@ def test_mlflows_telemetry_is_off_unless_the_user_turns_it_on():
     code += "print(v.MLFLOW_DISABLE_TELEMETRY.get())"
     clean = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW")}
     assert subprocess.check_output([sys.executable, "-c", code], env=clean, text=True) == "True\n"
+
+
+def test_every_public_name_loads_whichever_is_asked_for_first():
+    check = "import xp; xp.devices.choose, xp.bags.unit; [getattr(xp, name) for name in xp.__all__]"
+    subprocess.run([sys.executable, "-c", check], check=True)

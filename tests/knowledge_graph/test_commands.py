@@ -100,11 +100,12 @@ def test_a_blend_with_one_weight_ranks_as_that_member(data):
     assert learnt.score > learnt.extra["best_member"]["score"] - 0.02
 
 
-def test_two_processes_make_one_run_as_good_as_one_process(data):
+@pytest.mark.parametrize("verb", [["run"], ["tune", "--trials", "1"]], ids=["run", "tune"])
+def test_two_processes_make_one_run_as_good_as_one_process(data, verb):
     alone = xp.run("kg-transh", data, settings=SMALL)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     loopback = ["--standalone", "--local-addr", "127.0.0.1", "--rdzv-endpoint", "127.0.0.1:0"]
-    command = ["-m", "xp", "run", "kg-transh", "--data", data, "--json"]
+    command = ["-m", "xp", *verb, "kg-transh", "--data", data, "--json"]
     settings = [part for key, value in SMALL.items() for part in ("--set", f"{key}={value}")]
 
     done = subprocess.run(

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import xp
-from xp_experiments.knowledge_graph.graph import HEAD, TAIL, spans
+from xp_experiments.knowledge_graph.graph import HEAD, TAIL
 
 if TYPE_CHECKING:
     from xp_experiments.knowledge_graph.embedding import Embedding
@@ -94,7 +94,7 @@ class Batches:
             room = -(-counts // self.length) * self.length
             starts = np.cumsum(room) - room
             runs = np.full(room.sum(), _PADDING)
-            runs[spans(starts, starts + counts)[0]] = order[np.argsort(relations, kind="stable")]
+            runs[xp.spans(starts, starts + counts)[0]] = order[np.argsort(relations, kind="stable")]
             order = rng.permutation(runs.reshape(-1, self.length)).ravel()
         shape = (self.processes, self.runs, self.length)
         padded = np.pad(order, (0, -len(order) % int(np.prod(shape))), constant_values=_PADDING)

@@ -3,12 +3,11 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 import xp
@@ -19,9 +18,6 @@ from xp_experiments.knowledge_graph.optimizer import RowOptimizer
 from xp_experiments.knowledge_graph.similarity import Dot, Similarity
 from xp_experiments.knowledge_graph.training import GraphTrainer
 
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Size = Annotated[float, Field(ge=0)]
 Per = Literal["entity", "relation", "direction", "time"]
 
 _MOST_NUMBERS = 64_000_000  # in the entity table, unless `dimensions` is given: 256 MB
@@ -48,17 +44,17 @@ class Embedding(xp.Network):
     """
 
     _: KW_ONLY
-    dimensions: Count | None = None
+    dimensions: xp.Count | None = None
     objective: Literal["softmax", "margin"] = "softmax"
-    margin: Size = 1.0
+    margin: xp.Amount = 1.0
     corrupt: Literal["both", "head", "tail", "either"] = "both"
-    negatives: Count = 1024
-    sharing: Count | None = None  # facts with the same negatives; by default the whole batch
-    popular: Share = 0.5  # of the negatives, drawn by how many facts an entity has
-    regularisation: Size | None = 1e-3
-    initial_scale: Size = 0.1
-    epochs: Count | None = None  # type: ignore[assignment]
-    batch_size: Count = 1024
+    negatives: xp.Count = 1024
+    sharing: xp.Count | None = None  # facts with the same negatives; by default the whole batch
+    popular: xp.Share = 0.5  # of the negatives, drawn by how many facts an entity has
+    regularisation: xp.Amount | None = 1e-3
+    initial_scale: xp.Amount = 0.1
+    epochs: xp.Count | None = None  # type: ignore[assignment]
+    batch_size: xp.Count = 1024
     optimizer: Literal["adagrad", "sgd"] = "adagrad"
     learning_rate = 0.3
     weight_decay = 0.0

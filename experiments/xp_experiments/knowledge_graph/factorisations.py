@@ -7,14 +7,14 @@ from torch import Tensor
 
 import xp
 from xp_experiments.knowledge_graph.batches import Batch
-from xp_experiments.knowledge_graph.embedding import Embedding, Size, Table
+from xp_experiments.knowledge_graph.embedding import Embedding, Table
 
 
 class ComplEx(Embedding):
     """Re <h, r, conj t> (Trouillon et al., 2016), with the inverse relations and the N3 penalty
     of Lacroix et al. (2018). In a vector, each real part is followed by its imaginary part."""
 
-    regularisation: Size | None = None
+    regularisation: xp.Amount | None = None
     learning_rate = 0.2
     usual_dimensions = 512
 
@@ -42,7 +42,7 @@ class TNTComplEx(ComplEx):
     `smoothing` weighs the difference between the vectors of consecutive times.
     """
 
-    smoothing: Size = 0.03
+    smoothing: xp.Amount = 0.03
     regularisation = 0.01
     needs_dates = True
 

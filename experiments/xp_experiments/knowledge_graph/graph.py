@@ -123,10 +123,3 @@ def facts_of(queries: pd.DataFrame, answers: xp.Array) -> pd.DataFrame:
     heads, tails = np.where(asks_tail, given, answers), np.where(asks_tail, answers, given)
     facts = pd.DataFrame({"head": heads, "relation": queries["relation"].to_numpy(), "tail": tails})
     return facts.assign(time=queries["time"].to_numpy()) if "time" in queries else facts
-
-
-def spans(starts: xp.Array, stops: xp.Array) -> tuple[xp.Array, xp.Array]:
-    """All the positions in some ranges, and for each the number of its range."""
-    sizes = stops - starts
-    positions = np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
-    return positions, np.repeat(np.arange(len(sizes)), sizes)

@@ -58,7 +58,7 @@ class History:
     def evidence(self, queries: pd.DataFrame) -> Evidence:
         """A query that comes with its answer is a training fact, and is hidden from itself."""
         entities, directions, times = self._coded(queries)
-        votes, asker = graph.spans(*self._window(entities, times))
+        votes, asker = xp.spans(*self._window(entities, times))
         theirs, ours = self.vote_directions[votes], directions[asker]
         gaps = (self.vote_times[votes] - times[asker]) / self.step
         cells = asker * self.entities + self.answers[votes]
@@ -125,7 +125,7 @@ class History:
         is_known = (self.events[events] == keys) & (self.times[moments] == times)
         self.by_event[np.where(is_known, events, len(self.events))].toarray(out=out[2])
         for table, steps in zip(out[3:], (_SAME_DAY, _NEAR), strict=True):
-            moments, asker = graph.spans(*self._around(times, steps))
+            moments, asker = xp.spans(*self._around(times, steps))
             (self._counted(asker, moments, len(times), len(self.times)) @ self.by_time).toarray(
                 out=table
             )
@@ -150,7 +150,7 @@ class History:
                 )
                 for edge in self._around(times, steps)
             )
-            facts, link = graph.spans(starts, np.minimum(stops, starts + _MOST_ONWARD))
+            facts, link = xp.spans(starts, np.minimum(stops, starts + _MOST_ONWARD))
             reached.append(links.row[link].astype(np.int64) * self.entities + self.answers[facts])
             weights = 3 * links.data / np.sqrt(stops - starts + 1, dtype=np.float32)
             np.add.at(table.reshape(-1), reached[-1], weights[link])

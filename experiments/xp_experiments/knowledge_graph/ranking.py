@@ -8,16 +8,21 @@ import pandas as pd
 
 import xp
 from xp_experiments.knowledge_graph.compiling import compiled
-from xp_experiments.knowledge_graph.graph import HEAD, SIDES, TAIL, queries_of, spans
+from xp_experiments.knowledge_graph.graph import HEAD, SIDES, TAIL, queries_of
 
 _SCORES_IN_CACHE = 1 << 22
 _MOST_SCORES = 1 << 26
 _SCORES_AT_A_GLANCE = 64
 
 
-def batch_size(entities: int) -> int:
-    """Enough queries to make a pass over the entities worth while, in bounded memory."""
-    return max(1, _SCORES_IN_CACHE // entities, min(64, _MOST_SCORES // entities))
+def batches(queries: pd.DataFrame, entities: int) -> list[xp.Array]:
+    """Enough queries to make a pass over the entities worth while, in bounded memory.
+
+    They go by relation, so that a model projects the entities once for each.
+    """
+    size = max(1, _SCORES_IN_CACHE // entities, min(64, _MOST_SCORES // entities))
+    order = np.argsort(queries["relation"].to_numpy(), kind="stable")
+    return np.split(order, range(size, len(order), size))
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,9 @@ class TruthIndex:
 
     def of(self, positions: xp.Array) -> Truths:
         keys = self.query_keys[positions]
-        found, queries = spans(self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right"))
+        found, queries = xp.spans(
+            self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right")
+        )
         return Truths(queries, self.entities[found], self.facts[found])
 
 

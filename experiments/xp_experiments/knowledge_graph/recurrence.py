@@ -6,7 +6,6 @@ from torch.nn import functional
 
 import xp
 from xp_experiments.knowledge_graph import graph
-from xp_experiments.knowledge_graph.embedding import Count
 from xp_experiments.knowledge_graph.history import COUNTS, GAP_BINS, History
 
 _MOST_ENTITIES, _MOST_RELATIONS = 100_000, 2_000
@@ -69,9 +68,9 @@ class Recurrence(xp.Network):
     hidden from its own query.
     """
 
-    polls: Count = 4
-    hidden: Count = 48
-    most_votes: Count = 4096  # for one query: those nearest in time
+    polls: xp.Count = 4
+    hidden: xp.Count = 48
+    most_votes: xp.Count = 4096  # for one query: those nearest in time
     epochs = 2
     batch_size = 128
     learning_rate = 0.03

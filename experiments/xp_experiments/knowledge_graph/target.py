@@ -79,7 +79,7 @@ class Answers(xp.Target):
         kept = np.full((len(rows), len(self.columns)), np.nan)
         kept[:, :RANK] = rows.reindex(columns=_QUERY, fill_value=0)
         answers = rows["answer"].to_numpy()
-        for batch, truths in self._batches(rows):
+        for batch, truths in self._with_truths(rows):
             scores = scorer(rows.iloc[batch])
             ranks = np.column_stack(ranking.ranks(scores, answers[batch].clip(0), truths))
             kept[batch, RANK : RAW_RANK + 1] = np.where(answers[batch, None] < 0, np.nan, ranks)
@@ -106,7 +106,7 @@ class Answers(xp.Target):
         rows, count = self.queries(sources[0].kept, truth.ids), len(self.names.entities)
         answers = rows["answer"].to_numpy()
         shortlists = np.empty((len(sources), len(rows), 1 + min(_RIVALS, count)), np.float32)
-        for batch, truths in self._batches(rows):
+        for batch, truths in self._with_truths(rows):
             scores = np.stack([source.scorer(rows.iloc[batch]) for source in sources])
             centred = scores - scores.mean(axis=2, keepdims=True)
             appeal = (centred / (centred.max(axis=2, keepdims=True) + 1e-12)).max(axis=0)
@@ -131,13 +131,11 @@ class Answers(xp.Target):
         rows = rows.astype({name: np.int32 for name in _QUERY if name != "time"})
         return rows if self.names.calendar else rows.drop(columns="time")
 
-    def _batches(self, rows: pd.DataFrame) -> Iterator[tuple[xp.Array, ranking.Truths]]:
-        """Positions of rows, by relation, so that a model projects the entities once for each."""
-        index, size = (
-            ranking.TruthIndex(self.facts, rows),
-            ranking.batch_size(len(self.names.entities)),
-        )
-        order = np.argsort(rows["relation"].to_numpy(), kind="stable")
-        for start in range(0, len(rows), size):
-            xp.current().progress(start, len(rows))
-            yield order[start : start + size], index.of(order[start : start + size])
+    def batches(self, rows: pd.DataFrame) -> list[xp.Array]:
+        return ranking.batches(rows, len(self.names.entities))
+
+    def _with_truths(self, rows: pd.DataFrame) -> Iterator[tuple[xp.Array, ranking.Truths]]:
+        index, batches = ranking.TruthIndex(self.facts, rows), self.batches(rows)
+        for done, batch in enumerate(batches):
+            xp.current().progress(done, len(batches))
+            yield batch, index.of(batch)

@@ -44,12 +44,6 @@ class KnowledgeGraph(xp.Task):
             folds=np.where(facts < trained, np.int8(-1), np.int8(0)),
         )
 
-    def choose_metric(self) -> xp.Metric:
-        if self.metric not in self.own_metrics:
-            known = xp.listed(self.own_metrics)
-            raise xp.InputError(f"A graph is scored by one of {known}, not by {self.metric}.")
-        return super().choose_metric()
-
     def read_test(self, folder: Path) -> xp.Unlabelled:
         if found := reading.read_test_texts(folder, self.encoding):
             source, texts = found

@@ -63,10 +63,9 @@ class GraphTrainer(xp.Trainer):
     def inner_loss(self) -> float:
         """The negated filtered MRR of the facts that are held out of training."""
         facts = graph.facts_of(self.examples.X["rows"], self.examples.y)
-        queries = graph.both_ways(facts.iloc[self.stopping]).sort_values("relation", kind="stable")
-        index, size = ranking.TruthIndex(facts, queries), ranking.batch_size(self.batches.entities)
-        total = 0.0
-        for batch in np.array_split(np.arange(len(queries)), -(-len(queries) // size)):
+        queries = graph.both_ways(facts.iloc[self.stopping])
+        index, total = ranking.TruthIndex(facts, queries), 0.0
+        for batch in ranking.batches(queries, self.batches.entities):
             asked = queries.iloc[batch]
             scores = self.network.score_all(asked, self.device)
             total += (

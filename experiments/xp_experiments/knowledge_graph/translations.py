@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import xp
-from xp_experiments.knowledge_graph.embedding import Count, Embedding, Table
+from xp_experiments.knowledge_graph.embedding import Embedding, Table
 from xp_experiments.knowledge_graph.fused import FusedTrainer
 from xp_experiments.knowledge_graph.similarity import Euclidean, Manhattan, Similarity
 from xp_experiments.knowledge_graph.training import GraphTrainer
@@ -116,7 +116,7 @@ class TransH(TransE):
 
 
 class _InRelationSpace(TransE):
-    relation_dimensions: Count | None = None  # by default, as many as an entity has
+    relation_dimensions: xp.Count | None = None  # by default, as many as an entity has
     negatives = 256
     projects = True
 

@@ -26,8 +26,8 @@ class MouthCrops(xp.LabelFree):
     height: Pixels = 24
     width: Pixels = 36
     colour: bool = False
-    margin: Annotated[float, Field(ge=0)] | None = None
-    most_frames: Annotated[int, Field(ge=1)] = 100
+    margin: xp.Amount | None = None
+    most_frames: xp.Count = 100
     weights: Path | None = None
     uses_seed = False
 

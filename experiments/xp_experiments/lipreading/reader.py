@@ -14,10 +14,6 @@ from xp_experiments.lipreading import augmentation, network
 from xp_experiments.lipreading.heads import Head, SlotHead, StepHead
 from xp_experiments.lipreading.timeline import Timeline
 
-Count = Annotated[int, Field(ge=1)]
-Amount = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
-
 _FEWEST_EPOCHS, _FEWEST_CLIPS_IN_A_BATCH = 4, 8
 _EPOCHS_AT_STRENGTH_ONE, _GREATEST_STRENGTH = 15, 2.2
 _LEAN = 6.0
@@ -29,26 +25,26 @@ class LipReader(xp.Network):
     docs/lipreading.md describes each parameter.
     """
 
-    appearance: Share = 0.4
+    appearance: xp.Share = 0.4
     differences: bool = True
     kernel: Literal[3, 5, 7] = 3
-    max_pool: tuple[Count, Count] | None = None
-    widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (24, 48, 64)
+    max_pool: tuple[xp.Count, xp.Count] | None = None
+    widths: Annotated[tuple[xp.Count, ...], Field(min_length=1)] = (24, 48, 64)
     blocks: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     average_pool: bool = False
-    embedding: Count = 128
-    dropout: Share = 0.0
-    dilations: tuple[Count, ...] | None = None
-    gru: Count | None = None
+    embedding: xp.Count = 128
+    dropout: xp.Share = 0.0
+    dilations: tuple[xp.Count, ...] | None = None
+    gru: xp.Count | None = None
     head: Literal["slots", "steps"] = "slots"
-    side_weight: Amount = 0.0
+    side_weight: xp.Amount = 0.0
 
-    budget: Count | None = 420_000
-    batch_frames: Count | None = 256
+    budget: xp.Count | None = 420_000
+    batch_frames: xp.Count | None = 256
     bucketed: bool = False
-    augment: Amount | None = None
-    mixup: Amount = 0.0
-    label_smoothing: Share = 0.2
+    augment: xp.Amount | None = None
+    mixup: xp.Amount = 0.0
+    label_smoothing: xp.Share = 0.2
     epochs = 120
     batch_size = 32
     optimizer = "muon"

@@ -87,7 +87,7 @@ class Clips(xp.Task):
 
     def _pairs(self, path: Path, column: str) -> pd.DataFrame:
         """The columns `id` and `column` by line, from a file with or without a header."""
-        table = xp.read_table(path, names=["id", column], encoding=self.encoding).map(str.strip)
+        table = xp.read_table(path, names=["id", column], encoding=self.encoding)
         if table["id"].iloc[0].casefold() in _ID_HEADINGS:
             table = table.iloc[1:]
         if table.empty:
@@ -138,11 +138,6 @@ class Codes(Clips):
         lines = labels.sort_index()
         xp.refuse_first(lines.str.len() != self.target_.slots, lines, path, problem)
         return self.target_.encode(labels)
-
-    def choose_metric(self) -> xp.Metric:
-        if self.metric not in slots.METRICS:
-            raise xp.InputError(f"Codes are scored by {xp.listed(slots.METRICS)}: {self.metric}.")
-        return super().choose_metric()
 
 
 def _rows(folder: Path) -> pd.DataFrame:

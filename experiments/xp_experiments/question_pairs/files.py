@@ -14,13 +14,9 @@ _TABLES = ("csv", "tsv", "parquet")
 _NOT_PAIRS = {"answers", "labels", "submission", "solution"}
 
 
-def find_table(folder: Path, *stems: str) -> Path | None:
-    return xp.find_file(folder, *(f"{stem}.{ending}" for stem in stems for ending in _TABLES))
-
-
 def find_pairs(folder: Path, role: str) -> Path | None:
     """`train.csv`, or else the one table whose name has that word, such as `kor_pair_train.csv`."""
-    if plain := find_table(folder, role):
+    if plain := xp.find_table(folder, role):
         return plain
     named = {path: set(re.split(r"[\W_]+", path.name.casefold())) for path in folder.iterdir()}
     found = sorted(

@@ -18,7 +18,7 @@ _LONGEST = 100_000  # characters in a cell; edit distance takes quadratic time
 def read_questions(path: Path, encoding: str) -> pd.DataFrame:
     """The contest's `question.csv` by qid, with the line that each came from."""
     table = xp.read_table(path, encoding=encoding)
-    qids = xp.to_ids(table[xp.find_column("qid", list(table), path)].str.strip(), path)
+    qids = xp.to_ids(table[xp.find_column("qid", list(table), path)], path)
     levels = [table[xp.find_column(level, list(table), path)] for level in LEVELS]
     for cells in levels:
         refuse_long(cells, path)

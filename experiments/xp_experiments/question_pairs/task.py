@@ -45,7 +45,7 @@ class QuestionPairs(xp.Task):
         self.target_ = xp.Classes([str(1 - self.positive), str(self.positive)])
         self.questions_ = None
         if _question_cells(table, path)[0] == files.IDS:
-            listing = files.find_table(folder, "question", "questions")
+            listing = xp.find_table(folder, "question", "questions")
             listing = listing or xp.require_file(folder, "question.csv")
             self.questions_ = questions.read_questions(listing, self.encoding)
         rows = self._reader(self.questions_)(table, path)
@@ -72,7 +72,7 @@ class QuestionPairs(xp.Task):
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         """A qid is looked up in the folder's own `question.csv`, or else in the training one."""
         path = folder if folder.is_file() else files.require_pairs(folder, "test")
-        listing = files.find_table(path.parent, "question", "questions")
+        listing = xp.find_table(path.parent, "question", "questions")
         known = questions.read_questions(listing, self.encoding) if listing else self.questions_
         return self._stream(path, known, folder)
 
@@ -107,7 +107,7 @@ class QuestionPairs(xp.Task):
 
         keys = pd.concat(map(keys_of, xp.stream_table(path, encoding=self.encoding)))
         ids = pd.Series(submission.ids_of(keys, path), index=keys.index)
-        example = folder.is_dir() and files.find_table(folder, "sample_submission")
+        example = folder.is_dir() and xp.find_table(folder, "sample_submission")
         table = xp.read_table(example, encoding=self.encoding) if example else None
         read = self._reader(known)
         pieces = (
@@ -149,7 +149,7 @@ class QuestionPairs(xp.Task):
         if (cells := files.column(table, *_LABEL_NAMES)) is None:
             held = xp.listed(table.columns, 8)
             raise xp.InputError(f"{source} has no column label or is_duplicate. It has: {held}.")
-        numbers = pd.to_numeric(cells.str.strip().str.replace(",", "."), errors="coerce")
+        numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
         xp.refuse_first(~numbers.isin([0, 1]), cells, source, "is not a label: 0 or 1")
         return np.asarray(numbers == self.positive, dtype=np.int64)
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 import xp
 
@@ -64,10 +63,11 @@ class Tokens:
     @cached_property
     def counts(self) -> Any:
         """(questions, vocabulary): how often each question has each token."""
-        parts = np.ones(len(self.codes), np.float32), self.codes.copy(), self.starts.copy()
-        counts = sparse.csr_array(parts, shape=(len(self.starts) - 1, len(self.vocabulary)))
-        counts.sum_duplicates()
-        return counts
+        return xp.bags.counted(self.codes, self.lengths, len(self.vocabulary))
+
+    def rarity(self) -> xp.bags.Rarity:
+        """A new token counts as found in one question, as it would have if it had been seen."""
+        return xp.bags.Rarity(self.counts, self.vocabulary, new=1)
 
     def sides(self) -> tuple[Any, Any]:
         """(pairs, vocabulary) twice: 1 for a token that both questions have, and that one has."""
@@ -81,30 +81,6 @@ class Tokens:
         return np.asarray(np.append(learnt.to_numpy(), default)[found])
 
 
-@dataclass(frozen=True)
-class Rarity:
-    """Inverse document frequency: 1 + ln((1 + questions) / (1 + those with the token))."""
-
-    questions: int
-    holders: pd.Series
-
-    @classmethod
-    def of(cls, tokens: Tokens) -> Self:
-        holders = np.bincount(tokens.counts.indices, minlength=len(tokens.vocabulary))
-        return cls(tokens.counts.shape[0], pd.Series(holders, tokens.vocabulary)[holders > 1])
-
-    def __call__(self, tokens: Tokens) -> xp.Array:
-        """A new token counts as found in one question, as it would have if it had been seen."""
-        return np.asarray(1 + np.log((1 + self.questions) / (1 + tokens.lookup(self.holders, 1))))
-
-
 def both_sides(pairs: pd.DataFrame, stem: str) -> pd.Series:
     """The column `stem1`, then the column `stem2`."""
     return pd.concat([pairs[f"{stem}1"], pairs[f"{stem}2"]], ignore_index=True)
-
-
-def unit_rows(matrix: Any) -> Any:
-    """A CSR matrix whose rows have length one, or are empty."""
-    norms = np.sqrt(matrix.power(2) @ np.ones(matrix.shape[1]))
-    values = (matrix.data / norms.repeat(np.diff(matrix.indptr))).astype(np.float32)
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)

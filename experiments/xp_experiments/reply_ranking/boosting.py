@@ -1,6 +1,5 @@
 """The boosting model."""
 
-from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -32,10 +31,7 @@ class GoodAndBad(xp.Model):
         return np.asarray(good - bad)
 
     def importances(self) -> dict[str, float]:
-        shares: Counter[str] = Counter()
-        for booster in self.boosters_.values():
-            shares.update(booster.importances())
-        return {name: share / 2 for name, share in shares.items()}
+        return xp.mean_importances(self.boosters_.values())
 
 
 def _prefix_new(logged: dict[str, Any], earlier: set[str], prefix: str) -> None:

@@ -10,18 +10,7 @@ import xp
 from xp_experiments.reply_ranking import morphology
 from xp_experiments.reply_ranking.comparisons import Comparisons
 from xp_experiments.reply_ranking.language import language
-from xp_experiments.reply_ranking.texts import (
-    COLUMNS,
-    LINES,
-    OVERLAPS,
-    Column,
-    Part,
-    Rarity,
-    Texts,
-    ratio,
-    row_maxima,
-    row_sums,
-)
+from xp_experiments.reply_ranking.texts import COLUMNS, LINES, OVERLAPS, Column, Part, Texts
 from xp_experiments.reply_ranking.writing import words_of
 
 _MARKS = {
@@ -42,14 +31,14 @@ _MARKS = {
 class _Weighing(Comparisons):
     """Learns how rare each word and each lemma is."""
 
-    rarity_: Rarity = xp.learnt()
-    lemma_rarity_: Rarity = xp.learnt()
+    rarity_: xp.bags.Rarity = xp.learnt()
+    lemma_rarity_: xp.bags.Rarity = xp.learnt()
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         texts = Texts(X)
-        self.rarity_ = Rarity(texts.bags, texts.words)
-        self.lemma_rarity_ = Rarity(*morphology.lemma_bags(texts))
+        self.rarity_ = xp.bags.Rarity(texts.bags, texts.words)
+        self.lemma_rarity_ = xp.bags.Rarity(*morphology.lemma_bags(texts))
         return self
 
 
@@ -65,7 +54,7 @@ class Counters(_Weighing):
         reply, *lines = (written[texts.codes[name]] for name in COLUMNS)
         context = lines[0] + " " + lines[1] + " " + lines[2]
         return {
-            **{f"words of {part}": row_sums(texts.bag(part)) for part in parts},
+            **{f"words of {part}": xp.bags.row_sums(texts.bag(part)) for part in parts},
             **{f"idf of {part}": texts.bag(part) @ idf for part in parts},
             **{f"lemma idf of {p}": texts.bag(p, lemma_bags) @ lemma_idf for p in lemmatised},
             "reply is context_0": reply == lines[0],
@@ -105,15 +94,15 @@ def _echoes(unit: str, texts: Texts, bags: Any, idf: xp.Array) -> dict[str, xp.A
     for part in parts:
         line = texts.bag(part, bags).sign()
         shared = reply * line
-        found[f"share of the reply in {part}"] = ratio(shared @ idf, reply @ idf)
-        found[f"share of {part} in the reply"] = ratio(shared @ idf, line @ idf)
-        found[f"rarest shared with {part}"] = row_maxima(shared * idf)
+        found[f"share of the reply in {part}"] = xp.bags.ratio(shared @ idf, reply @ idf)
+        found[f"share of {part} in the reply"] = xp.bags.ratio(shared @ idf, line @ idf)
+        found[f"rarest shared with {part}"] = xp.bags.row_maxima(shared * idf)
     new = reply - texts.bag("overlap", bags)
     found["idf of the new"] = np.log1p(new @ idf)
-    found["rarest new"] = row_maxima(new * idf)
-    found["nothing new"] = row_sums(new) == 0
-    found["mean idf"] = ratio(reply @ idf, row_sums(reply))
-    found["said twice"] = row_sums(said) - row_sums(reply)
+    found["rarest new"] = xp.bags.row_maxima(new * idf)
+    found["nothing new"] = xp.bags.row_sums(new) == 0
+    found["mean idf"] = xp.bags.ratio(reply @ idf, xp.bags.row_sums(reply))
+    found["said twice"] = xp.bags.row_sums(said) - xp.bags.row_sums(reply)
     return {f"{unit}: {name}": values for name, values in found.items()}
 
 
@@ -126,7 +115,7 @@ class Shapes(Comparisons):
         reply = texts.rows["reply"]
         return {
             "log characters": np.log1p(reply.str.len().to_numpy()),
-            "log words": np.log1p(row_sums(texts.bag("reply"))),
+            "log words": np.log1p(xp.bags.row_sums(texts.bag("reply"))),
             **{name: reply.str.count(mark).to_numpy().clip(max=3) for name, mark in _MARKS.items()},
         }
 
@@ -151,8 +140,8 @@ class Familiarity(Comparisons):
         surprise, reply = np.log(self.words_.sum() / (1 + counts)), texts.bag("reply")
         whole = self.lines_.reindex(_hashed(texts.rows["reply"].tolist()), fill_value=0)
         return {
-            "mean surprise": ratio(reply @ surprise, row_sums(reply)),
-            "greatest surprise": row_maxima(reply.sign() * surprise),
+            "mean surprise": xp.bags.ratio(reply @ surprise, xp.bags.row_sums(reply)),
+            "greatest surprise": xp.bags.row_maxima(reply.sign() * surprise),
             "words not in the corpus": reply @ (counts == 0),
             "log times in the corpus": np.log1p(whole.to_numpy()),
         }
@@ -176,7 +165,7 @@ class Grammemes(xp.LabelFree):
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         texts = Texts(X)
         counts = morphology.grammeme_counts(texts, self.names_)
-        shares = ratio(counts, row_sums(texts.bags)[:, None])
+        shares = xp.bags.ratio(counts, xp.bags.row_sums(texts.bags)[:, None])
         return pd.DataFrame(
             np.hstack([shares[texts.codes[column]] for column in self.of]),
             index=X.index,

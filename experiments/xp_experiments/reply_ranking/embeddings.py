@@ -9,17 +9,7 @@ import pandas as pd
 import xp
 from xp_experiments.reply_ranking.comparisons import Comparisons
 from xp_experiments.reply_ranking.language import language
-from xp_experiments.reply_ranking.texts import (
-    COLUMNS,
-    LINES,
-    Part,
-    Rarity,
-    Texts,
-    ratio,
-    row_sums,
-    sequences,
-    unit,
-)
+from xp_experiments.reply_ranking.texts import COLUMNS, LINES, Part, Texts
 
 Files = Literal["all", "first", "others"]
 
@@ -33,7 +23,7 @@ class _Lexicon:
 
     def __call__(self, words: list[str], *, as_units: bool) -> xp.Array:
         parts = [vectors.words(words) for vectors in self.sets]
-        return np.hstack([unit(part) for part in parts] if as_units else parts)
+        return np.hstack([xp.bags.unit(part) for part in parts] if as_units else parts)
 
 
 class TextVectors(xp.LabelFree):
@@ -71,8 +61,8 @@ class VectorSimilarities(Comparisons):
         lines: dict[str, Any] = {line: vectors[texts.codes[line]] for line in LINES}
         reply, lines["context"] = vectors[texts.codes["reply"]], sum(lines.values())
         return {
-            **{f"dot product with {n}": row_sums(reply * line) for n, line in lines.items()},
-            **{f"cosine with {n}": row_sums(unit(reply) * unit(line)) for n, line in lines.items()},
+            **{f"dot product with {n}": np.vecdot(reply, line) for n, line in lines.items()},
+            **{f"cosine with {n}": xp.bags.cosines(reply, line) for n, line in lines.items()},
         }
 
 
@@ -99,12 +89,12 @@ class RarestWords(xp.LabelFree):
 
     count: int = 5
     lexicon_: _Lexicon = xp.learnt()
-    rarity_: Rarity = xp.learnt()
+    rarity_: xp.bags.Rarity = xp.learnt()
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         texts = Texts(X)
-        self.lexicon_, self.rarity_ = _Lexicon(texts), Rarity(texts.bags, texts.words)
+        self.lexicon_, self.rarity_ = _Lexicon(texts), xp.bags.Rarity(texts.bags, texts.words)
         return self
 
     def transform(self, X: pd.DataFrame) -> Lookup:
@@ -114,11 +104,11 @@ class RarestWords(xp.LabelFree):
         rarest_first = np.lexsort((-self.rarity_(texts.words)[words], owners))
         ranks = np.arange(len(words)) - texts.sentences.starts[owners]
         kept = words[np.sort(rarest_first[ranks < self.count])] + 1  # 0 is the padding
-        padded = sequences(kept, np.minimum(lengths, self.count)).padded()
+        padded = xp.Sequences.packed(kept, np.minimum(lengths, self.count)).padded()
         padded = np.pad(padded, [(0, 0), (0, self.count - padded.shape[1])])
         table = np.pad(self.lexicon_(texts.words, as_units=True), [(1, 0), (0, 0)])
         return Lookup(table, np.stack([padded[texts.codes[name]] for name in COLUMNS], axis=1))
 
 
 def _mean(bags: Any, words: xp.Array) -> xp.Array:
-    return ratio(bags @ words, row_sums(bags)[:, None])
+    return xp.bags.ratio(bags @ words, xp.bags.row_sums(bags)[:, None])

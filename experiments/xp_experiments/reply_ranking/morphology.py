@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import xp
-from xp_experiments.reply_ranking.texts import Texts, counted, indexed, sequences
+from xp_experiments.reply_ranking.texts import Texts, indexed
 
 
 def grammeme_names() -> list[str]:
@@ -18,14 +18,14 @@ def grammeme_counts(texts: Texts, names: list[str]) -> xp.Array:
     column = {name: position for position, name in enumerate(names)}
     tags = [[column[name] for name in _reading(word)[1] if name in column] for word in texts.words]
     flat = np.array([each for of_word in tags for each in of_word], dtype=np.int64)
-    of_words = counted(sequences(flat, [len(each) for each in tags]), len(names))
+    of_words = xp.bags.counted(flat, [len(each) for each in tags], len(names))
     return np.asarray((texts.bags @ of_words).toarray())
 
 
 def lemma_bags(texts: Texts) -> tuple[Any, list[str]]:
     """(distinct texts, lemmas) counts, and those lemmas."""
     of_words, lemmas = indexed([[_reading(word)[0]] for word in texts.words])
-    return texts.bags @ counted(of_words, len(lemmas)), lemmas
+    return texts.bags @ xp.bags.counted(of_words.steps, of_words.lengths, len(lemmas)), lemmas
 
 
 @cache

@@ -12,7 +12,7 @@ from xp_experiments.reply_ranking.comparisons import Comparisons
 from xp_experiments.reply_ranking.dual_encoder import DualEncoder
 from xp_experiments.reply_ranking.language import Corpus, language
 from xp_experiments.reply_ranking.ngrams import Ngrams
-from xp_experiments.reply_ranking.texts import LINES, Texts, row_sums, unit
+from xp_experiments.reply_ranking.texts import LINES, Texts
 
 
 class NextLineModel:
@@ -71,10 +71,10 @@ class NextLineScores(_Pretrained, Comparisons):
         lines, answers = self.model_(texts.distinct)
         reply, last, own = (texts.codes[name] for name in ("reply", "context_0", "context_1"))
         return {
-            **{f"follows {n}": row_sums(lines[texts.codes[n]] * answers[reply]) for n in LINES},
-            "precedes context_0": row_sums(lines[reply] * answers[last]),
-            "answers like context_0": row_sums(unit(answers[last]) * unit(answers[reply])),
-            "answers like context_1": row_sums(answers[own] * answers[reply]),
+            **{f"follows {n}": np.vecdot(lines[texts.codes[n]], answers[reply]) for n in LINES},
+            "precedes context_0": np.vecdot(lines[reply], answers[last]),
+            "answers like context_0": xp.bags.cosines(answers[last], answers[reply]),
+            "answers like context_1": np.vecdot(answers[own], answers[reply]),
         }
 
 

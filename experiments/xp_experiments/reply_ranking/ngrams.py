@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 import xp
-from xp_experiments.reply_ranking.texts import indexed, ratio, row_sums, sequences
+from xp_experiments.reply_ranking.texts import indexed
 from xp_experiments.reply_ranking.writing import tokens_of, words_of
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -43,7 +43,7 @@ class Ngrams(xp.Component):
         )
         common = total[total >= self.min_count].sort_values(ascending=False, kind="stable")
         self.known_ = common.index[: self.terms]
-        rarity = np.log((1 + len(texts)) / (1 + in_documents[self.known_].to_numpy())) + 1
+        rarity = xp.bags.idf(len(texts), in_documents[self.known_].to_numpy())
         self.weights_ = (rarity if self.idf else np.ones(len(rarity))).astype(np.float32)
         return self
 
@@ -57,9 +57,7 @@ class Ngrams(xp.Component):
             )
         vectors = sparse.vstack(parts, format="csr")
         vectors.data *= self.weights_[vectors.indices]
-        lengths = np.sqrt(row_sums(vectors * vectors))
-        vectors.data = ratio(vectors.data, np.repeat(lengths, np.diff(vectors.indptr)))
-        return vectors
+        return xp.bags.unit(vectors)
 
     def _occurrences(self, texts: list[str]) -> tuple[xp.Array, xp.Array]:
         """The text and the hash of every n-gram."""
@@ -76,14 +74,14 @@ class Ngrams(xp.Component):
     def _symbols(self, texts: list[str]) -> xp.Sequences:
         if self.unit == "character":
             points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), dtype="<u4")
-            return sequences(points.astype(np.uint64) + 1, [len(text) for text in texts])
+            return xp.Sequences.packed(points.astype(np.uint64) + 1, [len(text) for text in texts])
         if self.unit == "word":
             sentences, tokens = indexed([words_of(text) for text in texts])
         else:  # the edges count, because how a line opens and ends says much about its kind
             sentences, tokens = indexed([["<s>", *tokens_of(text), "</s>"] for text in texts])
         tokens = [token[_KEPT_LETTERS.get(self.unit, slice(None))] for token in tokens]
         hashes = pd.util.hash_array(np.array(tokens, dtype=object), categorize=False)
-        return sequences(hashes[sentences.steps], sentences.lengths)
+        return xp.Sequences.packed(hashes[sentences.steps], sentences.lengths)
 
 
 def _steps(texts: list[str]) -> list[list[str]]:

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 import xp
 from xp_experiments.reply_ranking.comparisons import Comparisons
 from xp_experiments.reply_ranking.ngrams import Ngrams
-from xp_experiments.reply_ranking.texts import LINES, Texts, ratio, row_maxima, row_sums
+from xp_experiments.reply_ranking.texts import LINES, Texts
 
 
 class CharacterTfidf(xp.LabelFree):
@@ -29,7 +29,7 @@ class CharacterTfidf(xp.LabelFree):
         vectors = self.ngrams_.transform(texts.distinct)
         reply, line = vectors[texts.codes["reply"]], vectors[texts.codes["context_0"]]
         shared = reply * line
-        return sparse.hstack([reply, line, shared, row_sums(shared)[:, None]], format="csr")
+        return sparse.hstack([reply, line, shared, xp.bags.row_sums(shared)[:, None]], format="csr")
 
 
 class DotProducts(Comparisons):
@@ -77,8 +77,8 @@ class Rivals(Comparisons):
         rivals, measured = np.bincount(texts.contexts)[texts.contexts] - 1, {}
         for name, space in self.spaces_.items():
             alike = _products_within(space.transform(replies.tolist())[codes], texts.contexts)
-            measured[f"mean rival by {name}"] = ratio(row_sums(alike), rivals)
-            measured[f"nearest rival by {name}"] = row_maxima(alike)
+            measured[f"mean rival by {name}"] = xp.bags.ratio(xp.bags.row_sums(alike), rivals)
+            measured[f"nearest rival by {name}"] = xp.bags.row_maxima(alike)
         return measured
 
 

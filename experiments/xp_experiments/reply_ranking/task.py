@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 import xp
 from xp_experiments.reply_ranking import sample
@@ -19,6 +17,7 @@ FIELDS = ("context_id", "context_2", "context_1", "context_0", "reply_id", "repl
 LABELLED_FIELDS = (*FIELDS, "label", "confidence")
 _IDS = ["context_id", "reply_id"]
 _ROW = tuple(name for name in FIELDS if name != "reply_id")
+_WHOLE = r"^(\d+)[.,]0+$"
 _TEST_FILES = ("final.tsv", "public.tsv")
 
 
@@ -32,13 +31,15 @@ class ReplyRanking(xp.Task):
     test: str | None = None
     corpus: Path | None = None
     vectors: list[Path] | None = None
-    vector_size: Annotated[int, Field(ge=1)] = 50
-    vector_epochs: Annotated[int, Field(ge=1)] = 5
+    vector_size: xp.Count = 50
+    vector_epochs: xp.Count = 5
     encoder: str | None = None
     encoding: str = "utf-8-sig"
     corpus_encoding: str = "utf-8-sig"
     metric = "ndcg"
     style_: Style = xp.learnt()
+
+    own_metrics = {"ndcg": xp.ndcg(scale=100_000)}
 
     def read(self, folder: Path) -> xp.Data:
         for source in filter(None, [self.corpus, *(self.vectors or [])]):
@@ -70,11 +71,6 @@ class ReplyRanking(xp.Task):
         train = pd.concat(self._pieces(xp.require_file(folder, "train.tsv"), LABELLED_FIELDS))
         test = pd.concat(self._pieces(test_path, FIELDS))
         return train[list(COLUMNS)], test[list(COLUMNS)]
-
-    def choose_metric(self) -> xp.Metric:
-        if self.metric != "ndcg":
-            raise xp.InputError(f"Replies are scored by ndcg, not by {self.metric}.")
-        return xp.ndcg(scale=100_000)
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
         layout, pieces = self.stream_test(folder)
@@ -117,7 +113,8 @@ class ReplyRanking(xp.Task):
         for piece in xp.stream_table(
             path, names=fields, separator="\t", quoted=False, encoding=self.encoding
         ):
-            yield piece.assign(**{name: piece[name].str.strip() for name in _IDS})
+            # A program that took the ids for numbers may have saved 3 as 3.0.
+            yield piece.assign(**{n: piece[n].str.replace(_WHOLE, r"\1", regex=True) for n in _IDS})
 
     def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
         rows = table[list(_ROW)].copy()

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 import xp
 from xp_experiments.reply_ranking.writing import words_of
@@ -54,7 +53,7 @@ class Texts:
     @cached_property
     def bags(self) -> Any:
         """(distinct texts, words) counts."""
-        return counted(self.sentences, len(self.words))
+        return xp.bags.counted(self.sentences.steps, self.sentences.lengths, len(self.words))
 
     def bag(self, part: Part, bags: Any = None) -> Any:
         """(rows, words) counts, or the same from other `bags` of the texts, such as of lemmas."""
@@ -68,18 +67,7 @@ class Texts:
     def against_lines(self, vectors: Any) -> list[xp.Array]:
         """The dot product of the reply with each line, given a vector for each distinct text."""
         reply = vectors[self.codes["reply"]]
-        return [row_sums(reply * vectors[self.codes[line]]) for line in LINES]
-
-
-class Rarity:
-    """Inverse document frequency, as scikit-learn smooths it. A new word is the rarest."""
-
-    def __init__(self, bags: Any, words: list[str]) -> None:
-        self.of_new_word = np.log(1 + bags.shape[0]) + 1
-        self.known = pd.Series(self.of_new_word - np.log1p(bags.sign().sum(axis=0)), index=words)
-
-    def __call__(self, words: list[str]) -> xp.Array:
-        return np.asarray(self.known.reindex(words, fill_value=self.of_new_word), np.float32)
+        return [xp.bags.row_sums(reply * vectors[self.codes[line]]) for line in LINES]
 
 
 def indexed(sentences: list[list[str]]) -> tuple[xp.Sequences, list[str]]:
@@ -88,33 +76,4 @@ def indexed(sentences: list[list[str]]) -> tuple[xp.Sequences, list[str]]:
     It is sorted, so that a text's sums run in one order whichever texts come with it.
     """
     codes, tokens = pd.factorize(np.fromiter(chain(*sentences), dtype=object), sort=True)
-    return sequences(codes, [len(sentence) for sentence in sentences]), tokens.tolist()
-
-
-def sequences(steps: xp.Array, lengths: Any) -> xp.Sequences:
-    lengths = np.asarray(lengths, dtype=np.int64)
-    return xp.Sequences(steps, np.cumsum(lengths) - lengths, lengths)
-
-
-def counted(sentences: xp.Sequences, width: int) -> Any:
-    owners = np.repeat(np.arange(len(sentences)), sentences.lengths)
-    ones = np.ones(len(owners), dtype=np.float32)
-    return sparse.csr_array((ones, (owners, sentences.flat())), shape=(len(sentences), width))
-
-
-def row_sums(matrix: Any) -> xp.Array:
-    return np.asarray(matrix.sum(axis=1)).ravel()
-
-
-def row_maxima(matrix: Any) -> xp.Array:
-    """Of a sparse matrix with nothing below zero."""
-    return np.asarray(matrix.max(axis=1).toarray()).ravel() if matrix.nnz else row_sums(matrix)
-
-
-def ratio(part: Any, whole: Any) -> xp.Array:
-    """Zero where there is no whole, as for an empty line."""
-    return np.asarray(part / np.where(whole == 0, 1, whole))
-
-
-def unit(vectors: xp.Array) -> xp.Array:
-    return ratio(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
+    return xp.Sequences.packed(codes, [len(sentence) for sentence in sentences]), tokens.tolist()

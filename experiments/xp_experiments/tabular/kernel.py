@@ -42,6 +42,9 @@ class Kernel(SmoothModel):
 
     rows_at_once = 2_000
 
+    def suits(self, rows: int) -> bool:
+        return rows <= self.most_rows
+
     def row_limit(self, X: xp.Blocks) -> int:
         return _MOST_POINTS
 

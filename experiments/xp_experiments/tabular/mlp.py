@@ -32,6 +32,9 @@ class Mlp(SmoothModel):
     device: str = "auto"
     network_: Any = xp.learnt()
 
+    def suits(self, rows: int) -> bool:
+        return rows >= self.fewest_rows
+
     def row_limit(self, X: xp.Blocks) -> int:
         return _MOST_CELLS // max(1, len(self.scaler_.coded.names))
 

@@ -41,6 +41,9 @@ class DeepTrees(xp.LightGBM):
 
     fewest_rows: int = 15_000
 
+    def suits(self, rows: int) -> bool:
+        return rows >= self.fewest_rows
+
 
 @xp.register("tabular-deep-trees")
 class TabularDeepTrees(TabularLightGBM):

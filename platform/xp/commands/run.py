@@ -12,7 +12,7 @@ from xp.experiments.recipe import Recipe
 from xp.files import check_destination
 from xp.running.runner import RunResult, execute
 from xp.running.workbench import Workbench
-from xp.running.workers import open_team, open_workers
+from xp.running.workers import open_workers
 from xp.tracking.store import open_store
 
 Location: TypeAlias = str | PathLike[str]
@@ -39,7 +39,7 @@ def run(
     """
     recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     destination = check_destination(out, data)
-    with open_team() or open_workers(jobs, cluster, recipe.modules) as workers:
+    with open_workers(jobs, cluster, recipe.modules) as workers:
         bench = Workbench(recipe, None if data is None else Path(data), workers)
         if destination and bench.data.test is None:
             raise InputError(f"{bench.folder} has no test rows to write to {out}.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from sklearn.base import clone
 
-from xp.component import Component
+from xp.component import Component, Count
 from xp.errors import InputError, unknown
 from xp.experiments import keys, values
 from xp.experiments.discovery import find_blender, find_experiment, load_metric
@@ -18,8 +18,6 @@ from xp.experiments.experiment import Experiment, name_of
 from xp.metrics import METRICS, find_metric
 from xp.models.model import as_estimator
 from xp.tasks.task import Task
-
-Count = Annotated[int, Field(ge=1)]
 
 
 class RunOptions(Component):
@@ -93,7 +91,9 @@ class Recipe:
     def check(self) -> None:
         """Refuse what cannot work, before any data is read."""
         metric = getattr(self.task, "metric", None)
-        if isinstance(metric, str) and metric not in self.task.own_metrics:
+        if self.task.own_metrics:
+            self.task.choose_metric()
+        elif isinstance(metric, str):
             if metric not in METRICS:
                 load_metric(metric)
             find_metric(metric)

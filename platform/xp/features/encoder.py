@@ -23,25 +23,44 @@ class SentenceEncoder:
 
     A pickle holds a folder's files, and of a hub's model only the name and the commit. Either
     way it gives the same vectors on another machine.
+
+    Encoding is slow, so the vectors of the texts in `keeping` are held, in half precision. Any
+    other text's is then rounded alike.
     """
 
-    def __init__(self, name: str | Path) -> None:
+    def __init__(self, name: str | Path, keeping: Iterable[str] | None = None) -> None:
         self.name, folder = str(name), Path(name).expanduser()
         self._files = _read(folder) if folder.is_dir() else None
         self._commit: str | None = None
         self._model: Any = self._load(str(folder) if folder.is_dir() else self.name)
         if self._files is None:
             self._commit = _downloaded_commit(self.name)
+        self._kept: tuple[pd.Index, Array] | None = None
+        if keeping is not None:
+            texts = pd.Index(keeping).unique()
+            self._kept = texts, self._encoded(texts).astype(np.float16)
 
     def encode(self, texts: Iterable[str]) -> Array:
         """(texts, dimensions) unit vectors as float32. Each distinct text is encoded once."""
+        codes, distinct = pd.factorize(np.array(list(texts), dtype=object))
+        if (codes < 0).any():
+            raise InputError(f"Text {codes.argmin() + 1} is missing, so it cannot be encoded.")
+        if self._kept is None:
+            return np.asarray(self._encoded(distinct)[codes])
+        found = self._kept[0].get_indexer(distinct)
+        vectors = self._kept[1][found]
+        if (found < 0).any():
+            vectors[found < 0] = self._encoded(distinct[found < 0])
+        return np.asarray(vectors[codes], dtype=np.float32)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
+
+    def _encoded(self, distinct: Any) -> Array:
         import torch
 
         model, context = self._loaded(), current()
         torch.set_num_threads(context.threads)
-        codes, distinct = pd.factorize(np.array(list(texts), dtype=object))
-        if (codes < 0).any():
-            raise InputError(f"Text {codes.argmin() + 1} is missing, so it cannot be encoded.")
         vectors = np.empty((len(distinct), model.get_embedding_dimension()), dtype=np.float32)
         by_length = np.argsort([len(text) for text in distinct], kind="stable")  # least padding
         for start in range(0, len(distinct), _TEXTS_PER_STEP):
@@ -53,10 +72,7 @@ class SentenceEncoder:
                 show_progress_bar=False,
             )
             context.progress(start + len(step), len(distinct))
-        return np.asarray(vectors[codes])
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_model": None}
+        return vectors
 
     def _loaded(self) -> Any:
         if self._model is None and self._files is None:
@@ -87,7 +103,7 @@ class SentenceEncoder:
 def _multiply_faster(model: Any) -> None:
     import torch
 
-    from xp.models.devices import linear
+    from xp.devices import linear
 
     for layer in model.modules():
         if type(layer) is torch.nn.Linear:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xp.arrays import Array
+from xp.arrays import Array, spans
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,18 @@ class Sequences:
 
     @classmethod
     def of(cls, items: Sequence[Array]) -> "Sequences":
-        lengths = np.array([len(item) for item in items], dtype=np.int64)
-        return cls(np.concatenate(items), np.cumsum(lengths) - lengths, lengths)
+        return cls.packed(np.concatenate(items), [len(item) for item in items])
+
+    @classmethod
+    def packed(cls, steps: Array, lengths: Sequence[int] | Array) -> "Sequences":
+        """Rows that lie end to end."""
+        sizes = np.asarray(lengths, dtype=np.int64)
+        return cls(steps, np.cumsum(sizes) - sizes, sizes)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Sequences"]) -> "Sequences":
         lengths = np.concatenate([part.lengths for part in parts])
-        steps = np.concatenate([part.flat() for part in parts])
-        return cls(steps, np.cumsum(lengths) - lengths, lengths)
+        return cls.packed(np.concatenate([part.flat() for part in parts]), lengths)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -35,10 +39,7 @@ class Sequences:
 
     def flat(self) -> Array:
         """The steps of every row in order, with no padding."""
-        jumps = self.starts - (np.cumsum(self.lengths) - self.lengths)
-        return np.asarray(
-            self.steps[np.repeat(jumps, self.lengths) + np.arange(self.lengths.sum())]
-        )
+        return np.asarray(self.steps[spans(self.starts, self.starts + self.lengths)[0]])
 
     def mask(self) -> Array:
         """(rows, longest): True at real steps. It is at least one step wide."""

@@ -1,6 +1,8 @@
 """The base of models that take blocks, and the wrapper that lets any estimator take them."""
 
 import sys
+from collections import Counter
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +32,17 @@ class Model(Component):
     def importances(self) -> dict[str, float]:
         """How much each column mattered, by name."""
         return {}
+
+    def suits(self, rows: int) -> bool:
+        """Whether a blend should have it as a member, given so many training rows."""
+        return True
+
+
+def mean_importances(models: Collection[Model]) -> dict[str, float]:
+    totals: Counter[str] = Counter()
+    for model in models:
+        totals.update(model.importances())
+    return {name: total / len(models) for name, total in totals.items()}
 
 
 def _estimator_has(method: str) -> Any:

@@ -9,11 +9,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from xp import devices
 from xp.arrays import Array
-from xp.component import learnt
+from xp.component import Amount, Count, Share, learnt
 from xp.features.blocks import Blocks
 from xp.features.sequences import Sequences
-from xp.models import devices
 from xp.models.batches import batches
 from xp.models.model import Model
 from xp.models.muon import Muon
@@ -26,10 +26,6 @@ _OPTIMIZERS: dict[str, Any] = {
     "sgd": torch.optim.SGD,
     "muon": Muon,
 }
-
-Count = Annotated[int, Field(ge=1)]
-Amount = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Network(Model):

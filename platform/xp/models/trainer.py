@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from xp import devices
 from xp.arrays import Array
 from xp.context import current
 from xp.errors import XpError
 from xp.features.blocks import Blocks
-from xp.models import devices
 from xp.models.batches import batches
 
 if TYPE_CHECKING:

@@ -14,6 +14,14 @@ def find_file(folder: Path, *names: str) -> Path | None:
     return next((present[name] for name in spellings if name in present), None)
 
 
+def table_names(*stems: str) -> list[str]:
+    return [f"{stem}.{ending}" for stem in stems for ending in ("csv", "parquet", "tsv")]
+
+
+def find_table(folder: Path, *stems: str) -> Path | None:
+    return find_file(folder, *table_names(*stems))
+
+
 def require_file(folder: Path, *names: str) -> Path:
     if (path := find_file(folder, *names)) is None:
         held = listed(sorted(path.name for path in folder.iterdir()), 8)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from xp.context import current
 from xp.experiments.recipe import Recipe
+from xp.models.model import as_model
 from xp.running.workbench import Workbench
 
 _FOR_FITTING = 0.7  # the rest goes to predicting and storing
@@ -13,9 +14,8 @@ _SHORTEST_TURN = 3.0  # seconds, in which a further member could do little but s
 
 
 def suited_members(recipe: Recipe, bench: Workbench) -> list[Recipe]:
-    """All but those whose model has a `fewest_rows` or `most_rows` that rules the data out."""
     members, rows = recipe.active_members, len(bench.y)
-    suited = [each for each in members if _suits(each.model, rows)] or members
+    suited = [each for each in members if as_model(each.model).suits(rows)] or members
     for name in sorted({each.name for each in members} - {each.name for each in suited}):
         bench.report.note(f"Left out {name}, which is for data of another size.")
     return suited
@@ -35,7 +35,3 @@ def in_turn(members: list[Recipe], bench: Workbench) -> Iterator[tuple[Recipe, f
 def seconds_per_job(jobs: int, bench: Workbench) -> float:
     left = min(current().deadline, bench.deadline) - time.monotonic()
     return left * _FOR_FITTING / math.ceil(jobs / bench.workers.count)
-
-
-def _suits(model: object, rows: int) -> bool:
-    return bool(getattr(model, "fewest_rows", 0) <= rows <= getattr(model, "most_rows", rows))

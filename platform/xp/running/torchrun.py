@@ -4,6 +4,7 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +16,7 @@ from torch import distributed
 from xp import portable
 from xp.caching.cache import Cache, Step
 from xp.context import using
-from xp.models.devices import from_first_process
+from xp.devices import from_first_process
 from xp.running.fold_job import FoldFit, FoldJob
 from xp.running.workers import Workers
 
@@ -26,7 +27,7 @@ _LONGEST_WAIT = timedelta(days=7)
 class Team(Workers):
     """Sends each job of a `distributed` model, with its data, to every process.
 
-    The others need no data folder, and neither log nor write anything.
+    Only the first returns from `with`. The others need no data folder, and neither log nor write.
     """
 
     def __enter__(self) -> Self:
@@ -52,10 +53,12 @@ class Team(Workers):
             if self.processes_for(job.model) == 1:
                 yield from super().run([job], cache)
                 continue
-            self.is_mid_job = True
-            from_first_process(portable.dumps(replace(job, held_out=job.held_out[:0])))
+            if self.is_mid_job:  # the others may still wait for a step of it
+                raise BrokenExecutor("A job under torchrun failed.")
+            self.is_mid_job, whole = True, replace(job, on_epoch=None)  # all stop together
+            from_first_process(portable.dumps(replace(whole, held_out=job.held_out[:0])))
             with using(threads=self.threads):
-                (step,) = super().run([job], cache)
+                (step,) = super().run([whole], cache)
             self.is_mid_job = False
             yield step
 

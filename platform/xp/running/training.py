@@ -1,6 +1,5 @@
 """Takes one model from its folds to test predictions and a predictor."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,10 +11,11 @@ import pandas as pd
 from xp import plots, progress, sources
 from xp.arrays import Array
 from xp.caching.digests import digest
-from xp.context import Report, using
+from xp.context import using
 from xp.data import Unlabelled, positions
 from xp.experiments.recipe import Recipe
 from xp.features import blocks, kinds
+from xp.models.model import mean_importances
 from xp.running.budget import seconds_per_job
 from xp.running.fold_job import seed_globals
 from xp.running.outcome import Outcome, TestPredictions
@@ -31,7 +31,8 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
     # Now, so that a bad test row stops the run before any training.
     if bench.data.test and validation.fitted_once:
         with using(report=validation.report, seed=recipe.run.seed, resources=bench.data.resources):
-            for batch in bench.task.target_.batches(bench.data.test.rows):
+            for span in bench.task.target_.batches(bench.data.test.rows):
+                batch = bench.data.test.rows.iloc[span]
                 rows_key = bench.key_of(batch)
                 for name, fitted in validation.fitted_once.items():
                     _describe_test(bench, rows_key, name, fitted, batch)
@@ -68,7 +69,8 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
         Predictor, bench.task, *scorers, outcome.decision, raw, imports
     )
     outcome.export = partial(target.export, scorer.folds[0].model)
-    _plot_importances(as_scored, outcome.report)
+    if shares := mean_importances([fold.model for fold in as_scored.folds]):
+        outcome.report.files["plots/importances.png"] = plots.bars("Importance", shares)
     return outcome
 
 
@@ -108,13 +110,3 @@ def _predict_test(
     values = bench.cache.remember(key, "model, test rows", predict).value
     order = positions(test.layout.index, test.rows.index, "No test row has these ids")
     return TestPredictions(test.layout, values[order], str(bench.test_fingerprint))
-
-
-def _plot_importances(ensemble: Ensemble, report: Report) -> None:
-    shares: Counter[str] = Counter()
-    for fold in ensemble.folds:
-        shares.update(
-            {name: share / len(ensemble.folds) for name, share in fold.model.importances().items()}
-        )
-    if shares:
-        report.files["plots/importances.png"] = plots.bars("Importance", shares)

@@ -101,18 +101,13 @@ class Processes(RemoteWorkers):
         return future
 
 
-def open_team() -> Workers | None:
-    """The processes of torchrun, if it started this one. Only the first returns from `with`."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["WORLD_SIZE"] == "1":
-        return None
-    from xp.running.torchrun import Team
-
-    return Team()
-
-
 def open_workers(jobs: int, cluster: str | None, modules: frozenset[str]) -> Workers:
     if jobs < 1 and jobs != -1:
         raise InputError(f"--jobs is a number of processes, or -1 for every core, not {jobs}.")
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["WORLD_SIZE"] != "1":
+        from xp.running.torchrun import Team
+
+        return Team()
     if cluster:
         from xp.running.cluster import Cluster
 

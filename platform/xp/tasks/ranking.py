@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from xp.arrays import Array
+from xp.component import Count
 from xp.data import Data, Truth, positions
 from xp.errors import InputError, listed
 from xp.metrics import METRICS, GroupMetric, Metric, find_metric
@@ -18,7 +18,7 @@ from xp.models.rankers import as_ranker
 from xp.reading import cells
 from xp.reading.names import find_column
 from xp.tasks.table import Table
-from xp.tasks.target import Scorer, Target
+from xp.tasks.target import Target
 
 _GROUP = "xp group"  # a column of the layout that is never written
 
@@ -94,16 +94,13 @@ class Grades(Target):
         first = super().example(rows)
         return first if self.group is None else rows[rows[self.group].isin(first[self.group])]
 
-    def keep(self, scorer: Scorer, rows: pd.DataFrame) -> Array:
-        if self.group is None or len(rows) <= self.batch_size:
-            return super().keep(scorer, rows)
+    def batches(self, rows: pd.DataFrame) -> list[Array]:
+        if self.group is None:
+            return super().batches(rows)
         groups = pd.factorize(rows[self.group], use_na_sentinel=False)[0]
         sizes = np.bincount(groups)
         batch_of_row = ((np.cumsum(sizes) - sizes) // self.batch_size)[groups]
-        scores = np.empty((len(rows), 1))
-        for batch in np.unique(batch_of_row):
-            scores[batch_of_row == batch] = scorer(rows[batch_of_row == batch])
-        return scores
+        return [np.flatnonzero(batch_of_row == batch) for batch in np.unique(batch_of_row)]
 
 
 class Ranking(Table):
@@ -114,7 +111,7 @@ class Ranking(Table):
     """
 
     grades: list[str] | None = None
-    cutoff: Annotated[int, Field(ge=1)] | None = None
+    cutoff: Count | None = None
     metric = "ndcg"
 
     def read(self, folder: Path) -> Data:

@@ -21,7 +21,7 @@ from xp.reading.cautions import caution
 from xp.reading.kinds import Style, Text
 from xp.reading.names import find_column, match_name, match_names
 from xp.reading.numbers import Mark, decimal_mark
-from xp.reading.paths import find_file, require_file
+from xp.reading.paths import find_table, require_file, table_names
 from xp.reading.schema import Schema, learn_schema
 from xp.reading.tables import stream_table
 from xp.tasks import table_roles, table_submission
@@ -29,10 +29,6 @@ from xp.tasks.classes import Classes
 from xp.tasks.table_targets import Several
 from xp.tasks.target import Target, Values
 from xp.tasks.task import Task
-
-
-def _spellings(stem: str) -> list[str]:
-    return [f"{stem}.{ending}" for ending in ("csv", "parquet", "tsv")]
 
 
 class Table(Task):
@@ -60,8 +56,8 @@ class Table(Task):
     schema_: Schema = learnt()
 
     def read(self, folder: Path) -> Data:
-        path = require_file(folder, *_spellings("train"))
-        test_path, sample = find_file(folder, *_spellings("test")), self._sample(folder)
+        path = require_file(folder, *table_names("train"))
+        test_path, sample = find_table(folder, "test"), self._sample(folder)
         head, test = (next(self._pieces(each)) if each else None for each in (path, test_path))
         assert head is not None
         column = partial(find_column, among=list(head), source=path)
@@ -112,7 +108,7 @@ class Table(Task):
         return Unlabelled(pd.concat(pieces), layout)
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
-        path = folder if folder.is_file() else require_file(folder, *_spellings("test"))
+        path = folder if folder.is_file() else require_file(folder, *table_names("test"))
         stream = self._pieces(path)
         first = next(stream)
         style = self.schema_.style if self.decimal else self.schema_.style_of(first)
@@ -194,7 +190,7 @@ class Table(Task):
         return stream_table(path, encoding=self.encoding, exact=True)
 
     def _sample(self, folder: Path) -> pd.DataFrame | None:
-        path = find_file(folder, *_spellings("sample_submission"), "sampleSubmission.csv")
+        path = find_table(folder, "sample_submission", "sampleSubmission")
         return pd.concat(self._pieces(path)) if path else None
 
     def _target_columns(

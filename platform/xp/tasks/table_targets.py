@@ -1,6 +1,5 @@
 """Several target columns: one model for each, scored by the mean of their scores."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -13,7 +12,7 @@ from xp.arrays import Array
 from xp.component import learnt
 from xp.data import Truth
 from xp.metrics import Metric, Resampled
-from xp.models.model import Model
+from xp.models.model import Model, mean_importances
 from xp.tasks.target import Rule, Target
 
 _COLUMNS_PLOTTED = 3
@@ -75,10 +74,7 @@ class OneForEach(Model):
         return self
 
     def importances(self) -> dict[str, float]:
-        shares: Counter[str] = Counter()
-        for model in self.models_:
-            shares.update(model.importances())
-        return {name: total / len(self.models_) for name, total in shares.items()}
+        return mean_importances(self.models_)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Targets: what is predicted for a row, and how predictions are kept and combined."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -52,16 +52,18 @@ class Target:
     def scores(self, model: Any, X: Any) -> Array:
         return as_columns(model.predict(X))
 
-    def batches(self, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        for start in range(0, len(rows), self.batch_size):
-            yield rows.iloc[start : start + self.batch_size]
+    def batches(self, rows: pd.DataFrame) -> list[Array]:
+        """The positions of the rows that are scored together."""
+        return np.split(np.arange(len(rows)), range(self.batch_size, len(rows), self.batch_size))
 
     def example(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A few rows that are predicted alone as they are among the rest, to check a model by."""
         return rows.iloc[:8]
 
     def keep(self, scorer: Scorer, rows: pd.DataFrame) -> Array:
-        return np.concatenate([scorer(batch) for batch in self.batches(rows)])
+        batches = self.batches(rows)
+        scores = np.concatenate([scorer(rows.iloc[batch]) for batch in batches])
+        return np.asarray(scores[np.argsort(np.concatenate(batches))])
 
     def mix(self, sources: Sequence[Source], rule: Rule, ids: pd.Index) -> Array:
         """What is kept for the rows `ids` when `rule` combines the sources' scores."""

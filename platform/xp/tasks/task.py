@@ -10,7 +10,7 @@ import pandas as pd
 from xp.arrays import Array
 from xp.component import Component, learnt
 from xp.data import Data, Truth, Unlabelled
-from xp.errors import InputError
+from xp.errors import InputError, unknown
 from xp.metrics import Metric, find_metric
 from xp.reading.tables import read_table
 from xp.tasks.target import Target
@@ -28,7 +28,7 @@ class Task(Component):
     target_: Target = learnt()
     metric_: Metric = learnt()
 
-    own_metrics: ClassVar[Mapping[str, Metric]] = {}  # those that make sense for no other task
+    own_metrics: ClassVar[Mapping[str, Metric]] = {}  # if any, the only ones that can score it
     input_forms: ClassVar[Sequence[Sequence[str]]] = ()  # where `parse` takes any of these columns
     label_columns: ClassVar[tuple[str, ...]] = ()  # of rows; `xp check` takes them for no leak
 
@@ -63,7 +63,11 @@ class Task(Component):
         """Called after `read`."""
         if self.metric is None:
             raise InputError(f"{type(self).__name__} names no metric: --set metric=NAME.")
-        return self.own_metrics.get(self.metric) or find_metric(self.metric)
+        if not self.own_metrics:
+            return find_metric(self.metric)
+        if self.metric not in self.own_metrics:
+            raise unknown("metric", self.metric, self.own_metrics, f" of {type(self).__name__}")
+        return self.own_metrics[self.metric]
 
     def content(self, rows: pd.DataFrame) -> Any:
         """What identifies the rows in fingerprints and cache keys. Leave out paths."""

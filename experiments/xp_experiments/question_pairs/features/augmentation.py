@@ -22,7 +22,7 @@ class InferredPairs(xp.Augmentation):
 
     max_distance: Annotated[int, Field(ge=2, lt=FAR)] = 3
     max_component: Annotated[int, Field(ge=2)] = 45
-    ratio: Annotated[float, Field(ge=0)] = 0.5
+    ratio: xp.Amount = 0.5
     weight: Annotated[float, Field(gt=0)] = 0.2
 
     def extra_rows(self, X: pd.DataFrame, y: xp.Array) -> tuple[pd.DataFrame, xp.Array, xp.Array]:

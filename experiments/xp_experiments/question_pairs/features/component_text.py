@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+import xp
 from xp_experiments.question_pairs.features.columns import Columns, unordered
 from xp_experiments.question_pairs.graphs.components import Components
 from xp_experiments.question_pairs.graphs.graph import row_dots
-from xp_experiments.question_pairs.tokens import Level, Rarity, Tokens, unit_rows
+from xp_experiments.question_pairs.tokens import Level, Tokens
 
 
 class ComponentText:
@@ -18,7 +19,7 @@ class ComponentText:
     def __init__(self, pairs: pd.DataFrame, known: Components, level: Level, size: int) -> None:
         self.known, self.level, self.size = known, level, size
         tokens = Tokens.of(pairs, level).ngrams(size)
-        self.vocabulary, self.rarity = tokens.vocabulary, Rarity.of(tokens)
+        self.vocabulary, self.rarity = tokens.vocabulary, tokens.rarity()
         texts = np.zeros(len(known.nodes), np.int32)
         texts[np.concatenate(known.nodes(pairs))] = np.r_[tokens.first, tokens.second]
         grouped = known.sizes[known.of] > 1  # a question alone is its own profile
@@ -26,7 +27,7 @@ class ComponentText:
             (np.ones(grouped.sum(), np.float32), (known.of[grouped], texts[grouped])),
             shape=(len(known.sizes), len(tokens.lengths)),
         )
-        self.profiles = unit_rows(members @ self._vectors(tokens)).sorted_indices()
+        self.profiles = xp.bags.unit(members @ self._vectors(tokens)).sorted_indices()
 
     def __call__(self, pairs: pd.DataFrame) -> Columns:
         """Cosines between the components, and between each question and the other's component."""
@@ -52,8 +53,8 @@ class ComponentText:
 
     def _vectors(self, tokens: Tokens) -> Any:
         weighted = tokens.counts.copy()
-        weighted.data = self.rarity(tokens)[weighted.indices]
-        return unit_rows(weighted)
+        weighted.data = self.rarity(tokens.vocabulary)[weighted.indices]
+        return xp.bags.unit(weighted)
 
 
 def _with_columns(matrix: Any, columns: Any, width: int) -> Any:

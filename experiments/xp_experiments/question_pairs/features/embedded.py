@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 import xp
 from xp_experiments.question_pairs.tokens import Level, Tokens, both_sides
@@ -55,9 +54,9 @@ class Embedded(xp.LabelFree):
     """
 
     level: Level = "words"
-    length: Annotated[int, Field(ge=1)] = 30
+    length: xp.Count = 30
     file: Path | None = None
-    size: Annotated[int, Field(ge=1)] = 48
+    size: xp.Count = 48
     vectors_: xp.WordVectors = xp.learnt()
     ranks_: pd.Series = xp.learnt()
     scale_: float = xp.learnt()

@@ -24,22 +24,21 @@ class Encoded(xp.LabelFree):
     encoder: str | None = None
     axes: Annotated[int, Field(ge=0)] = 8
     encoder_: xp.SentenceEncoder | None = xp.learnt()
-    texts_: pd.Index = xp.learnt()
-    vectors_: xp.Array = xp.learnt()  # kept, as test rows and inferred pairs ask for them again
     centre_: xp.Array = xp.learnt()
     basis_: xp.Array = xp.learnt()
     spreads_: xp.Array = xp.learnt()
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.encoder_ = xp.SentenceEncoder(self.encoder) if self.encoder else None
-        if self.encoder_ is None:
+        if not self.encoder:
+            self.encoder_ = None
             return self
         if wording.is_anonymous(X["chars1"]):
             xp.current().report.note("The tokens are anonymous ids, which no encoder can read.")
-        self.texts_ = pd.Index(_texts(X).unique())
-        vectors = self.encoder_.encode(self.texts_)
-        self.vectors_, self.centre_ = vectors.astype(np.float16), vectors.mean(axis=0)
+        texts = _texts(X).unique()
+        self.encoder_ = xp.SentenceEncoder(self.encoder, keeping=texts)
+        vectors = self.encoder_.encode(texts)
+        self.centre_ = vectors.mean(axis=0)
         vectors -= self.centre_
         variances, basis = np.linalg.eigh(vectors.T.dot(vectors).astype(float) / len(vectors))
         self.basis_ = basis[:, ::-1]
@@ -50,17 +49,17 @@ class Encoded(xp.LabelFree):
         if self.encoder_ is None:
             return None
         codes, texts = pd.factorize(_texts(X))
-        found = self.texts_.get_indexer(texts)
-        vectors = self.vectors_[found]
-        if (found < 0).any():
-            vectors[found < 0] = self.encoder_.encode(texts[found < 0])
+        vectors = self.encoder_.encode(texts)
         pieces = np.array_split(codes.reshape(2, -1), len(X) // _PAIRS_AT_ONCE + 1, axis=1)
         parts = [pd.DataFrame(self._compared(*vectors[piece].astype(float))) for piece in pieces]
         return as_frame(pd.concat(parts).set_axis(X.index), X)
 
     def _compared(self, a: xp.Array, b: xp.Array) -> Columns:
         first, second = ((side - self.centre_) @ self.basis_ / self.spreads_ for side in (a, b))
-        columns = {"encoder_cosine": _cosines(a, b), "whitened_cosine": _cosines(first, second)}
+        columns = {
+            "encoder_cosine": xp.bags.cosines(a, b),
+            "whitened_cosine": xp.bags.cosines(first, second),
+        }
         for axis in range(min(self.axes, a.shape[1])):
             columns[f"axis_{axis}_gap"] = abs(first[:, axis] - second[:, axis])
             columns[f"axis_{axis}_mean"] = (first[:, axis] + second[:, axis]) / 2
@@ -70,7 +69,3 @@ class Encoded(xp.LabelFree):
 def _texts(pairs: pd.DataFrame) -> pd.Series:
     is_raw = "question1" in pairs
     return both_sides(pairs, "question") if is_raw else wording.to_text(both_sides(pairs, "words"))
-
-
-def _cosines(a: xp.Array, b: xp.Array) -> xp.Array:
-    return np.asarray(np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b) + 1e-12))

@@ -8,7 +8,7 @@ import pandas as pd
 
 import xp
 from xp_experiments.question_pairs.features.columns import Columns, as_frame, prefixed, unordered
-from xp_experiments.question_pairs.tokens import LEVELS, Level, Rarity, Tokens
+from xp_experiments.question_pairs.tokens import LEVELS, Level, Tokens
 
 _NGRAMS: dict[Level, tuple[int, ...]] = {"words": (2,), "chars": (2, 3)}
 
@@ -20,18 +20,20 @@ class TextOverlap(xp.LabelFree):
     """
 
     extended: bool = True
-    rarity_: dict[Level, Rarity] = xp.learnt()
+    rarity_: dict[Level, xp.bags.Rarity] = xp.learnt()
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.rarity_ = {level: Rarity.of(Tokens.of(X, level)) for level in LEVELS}
+        self.rarity_ = {level: Tokens.of(X, level).rarity() for level in LEVELS}
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         columns: Columns = {}
         for level in LEVELS:
             tokens = Tokens.of(X, level)
-            columns |= prefixed(level, self._as_bags(tokens, self.rarity_[level](tokens)))
+            columns |= prefixed(
+                level, self._as_bags(tokens, self.rarity_[level](tokens.vocabulary))
+            )
             columns |= prefixed(level, self._in_order(tokens))
             for size in _NGRAMS[level] if self.extended else ():
                 columns |= prefixed(level, {f"jaccard_{size}": _jaccard(tokens.ngrams(size))})
@@ -58,7 +60,7 @@ class TextOverlap(xp.LabelFree):
             **unordered("length", *lengths),
             **unordered("unshared", *(np.diff(side.indptr) for side in alone)),
             **unordered("unshared_idf", *(side @ idf for side in alone)),
-            **unordered("unshared_rarest", *(_largest(side, idf) for side in alone)),
+            **unordered("unshared_rarest", *(xp.bags.row_maxima(side * idf) for side in alone)),
         }
 
     def _in_order(self, tokens: Tokens) -> Columns:
@@ -85,9 +87,3 @@ def _jaccard(tokens: Tokens) -> xp.Array:
     a, b = tokens.counts[tokens.first], tokens.counts[tokens.second]
     either = np.diff((a + b).indptr)
     return np.asarray((np.diff(a.indptr) + np.diff(b.indptr) - either) / either)
-
-
-def _largest(present: Any, values: xp.Array) -> xp.Array:
-    """The largest value among each row's tokens, or 0 for a row that has none."""
-    largest = np.maximum.reduceat(np.append(values[present.indices], 0), present.indptr[:-1])
-    return np.where(np.diff(present.indptr) > 0, largest, 0)

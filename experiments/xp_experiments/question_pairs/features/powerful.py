@@ -22,8 +22,8 @@ class PowerfulTokens(xp.CrossFitted):
     each of its `tags` commonest ones. Rates start from `smoothing` pairs of the usual outcome.
     """
 
-    min_pairs: Annotated[int, Field(ge=1)] = 5
-    min_rate: Annotated[float, Field(ge=0, le=1)] = 0.7
+    min_pairs: xp.Count = 5
+    min_rate: xp.Share = 0.7
     smoothing: Annotated[float, Field(gt=0)] = 4.0
     tags: Annotated[int, Field(ge=0)] = 0
     rates_: dict[tuple[Level, str], pd.Series] = xp.learnt()  # of powerful tokens, commonest first

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import xp
 from xp_experiments.question_pairs.features.columns import as_frame
-from xp_experiments.question_pairs.tokens import Level, Tokens, unit_rows
+from xp_experiments.question_pairs.tokens import Level, Tokens
 
 GRAMS: tuple[tuple[Level, int], ...] = (("words", 1), ("chars", 1), ("chars", 2))
 _PASSES = 5  # of coordinate descent; more cost time and predict no better
@@ -70,4 +70,4 @@ def _described(pairs: pd.DataFrame) -> Iterator[tuple[Tokens, tuple[Any, Any], x
         tokens = split[level].ngrams(size)
         two, one = tokens.sides()
         shared, unshared = np.diff(two.indptr), np.diff(one.indptr)
-        yield tokens, (unit_rows(two), unit_rows(one)), shared / (shared + unshared)
+        yield tokens, (xp.bags.unit(two), xp.bags.unit(one)), shared / (shared + unshared)

@@ -13,7 +13,7 @@ import xp
 from xp_experiments.question_pairs.features.embedded import EmbeddedPairs
 from xp_experiments.question_pairs.models.readers import AligningReader, LstmReader
 
-Share = Annotated[float, Field(ge=0, lt=1)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 _HAND, _HAND_WIDTH = "hand features", 64
 _MOST_RANKED = 10_000  # tokens that get a trained vector of their own
@@ -28,10 +28,10 @@ class Siamese(xp.Network):
 
     _: KW_ONLY
     reader: Literal["aligning", "lstm"] = "aligning"
-    width: Annotated[int, Field(ge=1)] = 48
-    reader_dropout: Share = 0.15
+    width: xp.Count = 48
+    reader_dropout: Dropout = 0.15
     dense: tuple[int, ...] = (128,)
-    dropout: Share = 0.2
+    dropout: Dropout = 0.2
     hand_features: list[str] | None = None
     epochs = 5
     batch_size = 128
