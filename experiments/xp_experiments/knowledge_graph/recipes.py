@@ -23,6 +23,7 @@ _EULER = {
 }
 
 _STUDY = _EULER | {
+    "model.normalise": "entities",
     "model.corrupt": "either",
     "model.negatives": 1,
     "model.dimensions": 50,

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 import xp
@@ -12,6 +12,7 @@ from xp_experiments.knowledge_graph.fused import FusedTrainer
 from xp_experiments.knowledge_graph.similarity import Euclidean, Manhattan, Similarity
 from xp_experiments.knowledge_graph.training import GraphTrainer
 
+_POINTS_AND_MOVES = ("entities", "relations", "times")
 _MOST_FUSED_NEGATIVES = 64  # with more, matrix products are faster
 
 
@@ -19,7 +20,8 @@ class TransE(Embedding):
     """-|h + r - t| (Bordes et al., 2013).
 
     With `inverse`, asking for the head has a vector of its own in place of -r. `normalise`
-    names the vectors that are scaled to length one as they are looked up.
+    names the vectors that are scaled to length one as they are looked up. With `entities`,
+    the translations too start at that length, as in the paper.
     """
 
     distance: Literal["l1", "l2"] = "l2"
@@ -41,12 +43,15 @@ class TransE(Embedding):
         )
         return {"entities": self.table("entity"), "relations": relations}
 
+    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
+        module = super().build(X, y)
+        for name, table in module.named_children() if self.normalise == "entities" else ():
+            if isinstance(table, Table) and name in _POINTS_AND_MOVES:
+                table.weight.data = functional.normalize(table.weight.data, dim=-1)
+        return module
+
     def is_normalised(self, table: str) -> bool:
-        tables = {
-            "nothing": [],
-            "entities": ["entities"],
-            "all": ["entities", "relations", "times"],
-        }
+        tables = {"nothing": (), "entities": ("entities",), "all": _POINTS_AND_MOVES}
         return table == "normals" or table in tables[self.normalise]
 
     def lookup(self, table: str, ids: Tensor) -> Tensor:
