@@ -60,7 +60,8 @@ def one_fold(folder, features):
     held_out = np.arange(len(data.rows)) % 5 == 0
     training, y = data.rows[~held_out], data.labels[~held_out]
     extra = HAND_FEATURES["augmentation"].extra_rows(training, y)[0]
-    rows, kept, seconds = FoldRows(training, y, data.rows[held_out], extra), [], {}
+    rows = FoldRows(data.rows, np.flatnonzero(~held_out), y, np.flatnonzero(held_out), extra)
+    kept, seconds = [], {}
     with using(resources=data.resources):
         for name, feature_set in features.items():
             started = time.process_time()
@@ -72,7 +73,8 @@ def one_fold(folder, features):
                 fitted = kept[-1].transformer.relearn(data.rows, data.labels)
             else:
                 continue
-            kept += map(fitted.transform, xp.Target([]).batches(data.test.rows))
+            test = data.test.rows
+            kept += [fitted.transform(test.iloc[batch]) for batch in xp.Target([]).batches(test)]
             seconds[name] = round(time.process_time() - started, 1)
     return seconds
 

@@ -6,6 +6,7 @@ import pytest
 
 import xp
 from xp.context import Report, using
+from xp.features.blocks import pick
 
 ROWS = 300
 rng = np.random.default_rng(0)
@@ -69,3 +70,14 @@ def test_a_rows_features_do_not_depend_on_the_rows_beside_it(kind):
     whole, alone = (xp.Blocks.of(fitted.transform(rows)).frame() for rows in (TABLE, TABLE[7:8]))
     np.testing.assert_array_equal(whole[7:8], alone)
     assert kind().fit_transform(TABLE[["income"]]) is None
+
+
+def test_picked_rows_of_a_frame_are_the_same_whole_or_column_by_column():
+    frame = pd.DataFrame(
+        {"n": [1.5, 2.5, np.nan, 4], "c": pd.Categorical(list("abab"))}, list("wxyz")
+    )
+    lazy = xp.Blocks({"table": pick(frame, np.array([3, 0, 2]))})[np.array([2, 0])]
+    copied = xp.Blocks({"table": frame.loc[["y", "z"]]})
+
+    pd.testing.assert_frame_equal(lazy["table"], copied["table"])
+    np.testing.assert_array_equal(xp.CodedMatrix(lazy)(lazy), xp.CodedMatrix(copied)(copied))

@@ -27,7 +27,7 @@ class Scaler:
     """
 
     def __init__(self, X: xp.Blocks) -> None:
-        self.sparse = [name for name, block in X.named.items() if sparse.issparse(block)]
+        self.sparse = X.sparse_names
         dense = X.without(*self.sparse)
         self.coded = xp.CodedMatrix(dense, np.float64)
         self.levels = [min(len(each), _MOST_LEVELS) + 1 for each in self.coded.categories.values()]

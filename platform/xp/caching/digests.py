@@ -21,6 +21,7 @@ import xxhash
 
 from xp import sources
 
+_TEXTS_AT_ONCE = 100_000
 # Bookkeeping of Python and scikit-learn, which varies with use or position but not meaning.
 _INCIDENTAL = {
     "__dict__", "__weakref__", "__doc__", "__firstlineno__", "__static_attributes__",
@@ -133,9 +134,12 @@ class _Digester:
     def column(self, value: Any) -> Iterator[Any]:
         yield from (value.name, str(value.dtype))
         if isinstance(value.dtype, pd.StringDtype):
-            codes, distinct = pd.factorize(value)
-            yield from (codes, np.asarray(distinct.str.len(), dtype=np.int64))
-            yield "".join(distinct.tolist()).encode(errors="surrogatepass")
+            for start in range(0, len(value), _TEXTS_AT_ONCE):
+                codes, distinct = pd.factorize(
+                    pd.Index(value.array[start : start + _TEXTS_AT_ONCE])
+                )
+                yield from (codes, np.asarray(distinct.str.len(), dtype=np.int64))
+                yield "".join(distinct.tolist()).encode(errors="surrogatepass")
         else:
             yield value.to_numpy()
 

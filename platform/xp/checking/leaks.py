@@ -97,8 +97,9 @@ class _Probe:
 
     def _block(self, y: Array) -> Any:
         seed_globals(0)
-        none = self.rows.iloc[:0]
-        return describe(self.name, self.template, FoldRows(self.rows, y, none, none)).training
+        every = np.arange(len(y))
+        rows = FoldRows(self.rows, every, y, every[:0], self.rows.iloc[:0])
+        return describe(self.name, self.template, rows).training
 
 
 def _matrix(block: Any) -> Any:

@@ -1,7 +1,9 @@
 """Each feature set gives one block; a model takes them by name or joined."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,35 +14,84 @@ from xp.arrays import Array, as_columns, take
 from xp.errors import InputError
 
 
+@dataclass(frozen=True)
+class Picked:
+    """Some rows of a frame. A model that goes column by column never needs a copy of them all."""
+
+    frame: pd.DataFrame
+    rows: Array
+
+    @property
+    def columns(self) -> pd.Index:
+        return self.frame.columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.frame.shape[1]
+
+    def __getitem__(self, rows: Array) -> "Picked":
+        return Picked(self.frame, self.rows[rows])
+
+    def items(self) -> Iterator[tuple[str, pd.Series]]:
+        for name, column in self.frame.items():
+            yield name, pd.Series(column.array.take(self.rows), name=name, copy=False)
+
+    @cached_property
+    def whole(self) -> pd.DataFrame:
+        return self.frame.iloc[self.rows]
+
+
 class Blocks:
     """The blocks of some rows. A name picks one block; an array of positions picks rows."""
 
     def __init__(self, named: Mapping[str, Any]) -> None:
-        self.named = {name: block for name, block in named.items() if block is not None}
+        self._held = {name: block for name, block in named.items() if block is not None}
 
     @classmethod
     def of(cls, X: Any) -> "Blocks":
         return X if isinstance(X, Blocks) else cls({"x": as_block(X)})
 
+    @property
+    def named(self) -> dict[str, Any]:
+        return {name: self[name] for name in self._held}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._held)
+
+    @property
+    def sparse_names(self) -> list[str]:
+        return [name for name, block in self._held.items() if sparse.issparse(block)]
+
     def __getitem__(self, key: str | Array) -> Any:
         if isinstance(key, str):
-            return self.named[key]
-        return Blocks({name: take(block, key) for name, block in self.named.items()})
+            return _whole(self._held[key])
+        return Blocks({name: take(block, key) for name, block in self._held.items()})
 
     def __contains__(self, name: str) -> bool:
-        return name in self.named
+        return name in self._held
 
     def __len__(self) -> int:
-        return count_rows(next(iter(self.named.values())))
+        return count_rows(next(iter(self._held.values())))
 
     def without(self, *names: str) -> "Blocks":
-        return Blocks({name: block for name, block in self.named.items() if name not in names})
+        return Blocks({name: block for name, block in self._held.items() if name not in names})
+
+    def parts(self) -> Iterator[tuple[int, Any]]:
+        """Each frame column and each other block, with the position of its first column."""
+        position = 0
+        for block in self._held.values():
+            if isinstance(block, pd.DataFrame | Picked):
+                yield from enumerate((column for _, column in block.items()), start=position)
+            else:
+                yield position, block
+            position += block.shape[1]
 
     def column_names(self) -> list[str]:
         """A frame's own names where they are unique, and otherwise `block.column`."""
         pairs = [
             (name, column)
-            for name, block in self.named.items()
+            for name, block in self._held.items()
             for column in getattr(block, "columns", range(block.shape[1]))
         ]
         uses = Counter(column for _, column in pairs)
@@ -58,6 +109,15 @@ class Blocks:
             for block in self.named.values()
         ]
         return pd.concat(parts, axis=1).set_axis(self.column_names(), axis=1)
+
+
+def pick(block: Any, rows: Array) -> Any:
+    """`take`, for a block that is to go into `Blocks`."""
+    return Picked(block, rows) if isinstance(block, pd.DataFrame) else take(block, rows)
+
+
+def _whole(block: Any) -> Any:
+    return block.whole if isinstance(block, Picked) else block
 
 
 def as_block(output: Any) -> Any:

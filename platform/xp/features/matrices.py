@@ -38,7 +38,7 @@ class CodedMatrix:
 
     def __call__(self, X: Blocks) -> Any:
         parts = ((position, self._numbers(position, part)) for position, part in _parts(X))
-        if any(map(sparse.issparse, X.named.values())):
+        if X.sparse_names:
             pieces = [sparse.csr_matrix(part, dtype=self.dtype) for _, part in parts]
             return sparse.hstack(pieces, format="csr")
         matrix: Array = np.empty((len(X), len(self.names)), dtype=self.dtype, order="F")
@@ -71,8 +71,8 @@ class FilledMatrix:
         keep_sparse: bool = False,
         dtype: type = np.float64,
     ) -> None:
-        tables = Blocks({name: b for name, b in X.named.items() if not sparse.issparse(b)})
-        self.tables, self.keep_sparse, self.dtype = list(tables.named), keep_sparse, dtype
+        tables = X.without(*X.sparse_names)
+        self.tables, self.keep_sparse, self.dtype = tables.names, keep_sparse, dtype
         self.coded = CodedMatrix(tables, np.float64)
         self.scales: dict[int, tuple[float, float, float]] = {}  # median, centre, spread
         for position, column in enumerate(self.coded.columns(tables)):
@@ -82,10 +82,10 @@ class FilledMatrix:
                 self.scales[position] = float(np.median(finite)), centre, spread
 
     def __call__(self, X: Blocks) -> Any:
-        parts = list(X.without(*self.tables).named.values())
+        parts = [X[name] for name in X.sparse_names]
         if self.tables:
-            parts.insert(0, self._dense(Blocks({name: X[name] for name in self.tables})))
-        if self.keep_sparse and any(map(sparse.issparse, parts)):
+            parts.insert(0, self._dense(X.without(*X.sparse_names)))
+        if self.keep_sparse and X.sparse_names:
             return sparse.hstack(list(map(sparse.csr_matrix, parts)), "csr", self.dtype)
         dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return np.hstack(dense, dtype=self.dtype) if len(dense) > 1 or not self.tables else dense[0]
@@ -113,14 +113,7 @@ class FilledMatrix:
 
 
 def _parts(X: Blocks) -> Iterator[tuple[int, Any]]:
-    """Each frame column and each other block, with the position of its first column."""
-    position = 0
-    for block in X.named.values():
-        if isinstance(block, pd.DataFrame):
-            yield from enumerate((in_days(column) for _, column in block.items()), start=position)
-        else:
-            yield position, block
-        position += block.shape[1]
+    return ((at, in_days(part) if isinstance(part, pd.Series) else part) for at, part in X.parts())
 
 
 def _commonest_first(column: pd.Series) -> pd.Index:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.utils.metaestimators import available_if
 
 from xp.arrays import Array
@@ -151,17 +152,24 @@ class LightGBM(Model):
         import lightgbm
 
         context, fields = current(), self.dataset_fields(y, weights)
-        numbers, categorical = self.matrix_(X), list(self.matrix_.categories)
+        numbers = self.matrix_(X) if X.sparse_names else list(self.matrix_.columns(X))
+        categorical = list(self.matrix_.categories)
         wants_stopping = self.early_stopping_rounds and self.holdout
         inner = context.inner_split(y, self.holdout) if wants_stopping else None
         binning = self.max_bin, self.random_state, self.extra
         key = digest(numbers, categorical, fields, inner, binning) if context.is_trial else ""
         if (binned := _binned.pop(key, None)) is None:
+            if (
+                not X.sparse_names
+            ):  # Arrow takes columns where they lie, and a matrix would copy them
+                numbers = pa.table(numbers, [f"Column_{place}" for place in range(len(numbers))])
             rows = lightgbm.Dataset(
                 numbers, categorical_feature=categorical, params=settings, **fields
             )
             can_stop = inner is not None and len(inner[1]) > 0
-            binned = _Binned(rows.construct(), inner if can_stop else None, numbers.size)
+            binned = _Binned(
+                rows.construct(), inner if can_stop else None, len(y) * len(self.matrix_.names)
+            )
         if context.is_trial:
             _binned[key] = binned
             while sum(each.cells for each in _binned.values()) > _BINNED_CELLS_KEPT:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow
 
 from xp.arrays import Array
 from xp.errors import listed
+from xp.memory import release_freed
 from xp.reading import cells, numbers
 from xp.reading.cautions import Mismatch, caution
 from xp.reading.kinds import Kind, Numbers, Style, Text, clean_numbers, infer_kind
@@ -70,7 +70,7 @@ def learn_schema(
         parts.append(piece[list(dict.fromkeys(held))])
     raw = pd.concat(parts)
     del parts
-    pyarrow.default_memory_pool().release_unused()
+    release_freed()
     if late := [name for name in typed if name not in growing and name not in raw]:
         raw[late] = pd.concat(piece[late] for piece in pieces())  # they began like numbers
 

@@ -1,6 +1,7 @@
 """Fits feature sets for one fold. Nothing here is ever given the held-out rows' labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,26 @@ from xp.features import blocks, kinds
 
 @dataclass(frozen=True)
 class FoldRows:
-    """A fold's rows. `extra` are those that augmentations made from the training rows."""
+    """A fold's rows, which are copied only if a feature set needs them."""
 
-    training: pd.DataFrame
+    table: pd.DataFrame
+    training_positions: Array
     y: Array
-    held_out: pd.DataFrame
-    extra: pd.DataFrame
+    held_out_positions: Array
+    extra: pd.DataFrame  # those that augmentations made from the training rows
+
+    @cached_property
+    def training(self) -> pd.DataFrame:
+        return self.table.iloc[self.training_positions]
+
+    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        return self.table.iloc[self.held_out_positions]
+
+    @property
+    def to_learn_from(self) -> pd.DataFrame:
+        # Even no extra rows would turn an index of numbers into one of objects.
+        return pd.concat([self.training, self.extra]) if len(self.extra) else self.training
 
 
 @dataclass(frozen=True)
@@ -71,8 +86,7 @@ def _cross_fitted(name: str, transformer: Any, rows: FoldRows) -> Any:
     inner = folds.deal(real, count, context.seed, groups=groups)
     numbers = np.unique(inner)
     assignment = np.append(inner, numbers[folds.plain(len(rows.extra), len(numbers), context.seed)])
-    everything = pd.concat([rows.training, rows.extra]) if len(rows.extra) else rows.training
-    parts = []
+    everything, parts = rows.to_learn_from, []
     for number in numbers:
         others = np.flatnonzero(inner != number)
         with context.on_rows(others):

@@ -21,6 +21,7 @@ from xp.errors import InputError
 from xp.features import blocks
 from xp.features.blocks import Blocks
 from xp.features.kinds import Augmentation, nested
+from xp.memory import release_freed
 from xp.models.model import as_model
 from xp.running.describing import FoldRows, describe
 from xp.running.scorers import RAW_ROWS, FittedFeatures, checked_scores
@@ -81,22 +82,27 @@ class FoldJob:
 
     def _fit(self, data: Data, cache: Cache) -> FoldFit:
         started = time.perf_counter()
-        y, no_rows = data.labels[self.training], data.rows.iloc[:0]
-        rows = FoldRows(data.rows.iloc[self.training], y, data.rows.iloc[self.held_out], no_rows)
+        release_freed()
+        y = data.labels[self.training]
+        rows = FoldRows(data.rows, self.training, y, self.held_out, data.rows.iloc[:0])
         rows, extra_y, extra_weights, rows_key = self._augmented(rows, cache)
-        fitted, X, held_out, stamps = self._described(rows, rows_key, cache)
-        rows = replace(rows, training=no_rows)  # frees a copy of the table
+        fitted, X, held_out = self._described(rows, rows_key, cache)
+        del rows  # and any copy of the table that a feature set needed
+        release_freed()
         weights = take(data.weights, self.training)
         if len(extra_y):
             weights = np.append(np.ones(len(y)) if weights is None else weights, extra_weights)
-        stamp = digest(rows_key, stamps, weights)
+        stamp = digest(rows_key, [each.stamp for each in fitted.values()], weights)
         model = self._train(X, np.concatenate([y, extra_y]), weights, len(y), stamp, cache)
+        del X
+        release_freed()
+        scored = data.rows.iloc[self.held_out]
 
         def scorer(batch: pd.DataFrame) -> Array:
-            picked = held_out[rows.held_out.index.get_indexer(batch.index)]
+            picked = held_out[scored.index.get_indexer(batch.index)]
             return checked_scores(self.target, model, picked, batch.index)
 
-        predictions = self.target.keep(scorer, rows.held_out) if len(self.held_out) else None
+        predictions = self.target.keep(scorer, scored) if len(scored) else None
         return FoldFit(fitted, model, predictions, time.perf_counter() - started)
 
     def _augmented(self, rows: FoldRows, cache: Cache) -> tuple[FoldRows, Array, Array, str]:
@@ -116,35 +122,28 @@ class FoldJob:
 
     def _described(
         self, rows: FoldRows, rows_key: str, cache: Cache
-    ) -> tuple[dict[str, FittedFeatures], Blocks, Blocks, list[str]]:
-        fitted, training, held_out, stamps = {}, {}, {}, []
+    ) -> tuple[dict[str, FittedFeatures], Blocks, Blocks]:
+        fitted, training, held_out = {}, {}, {}
         for name, feature_set in self.features.items():
             key = digest(rows_key, feature_set.key)
             if isinstance(feature_set, FittedOnce):
                 transformer, block = feature_set.fetch()
-                training[name], held_out[name] = (
-                    take(block, self.training),
-                    take(block, self.held_out),
-                )
+                training[name] = blocks.pick(block, self.training)
+                held_out[name] = blocks.pick(block, self.held_out)
                 if len(rows.extra):
                     make = partial(blocks.transform, name, transformer, rows.extra)
                     extra = self._remember(cache, key, name, make).value
-                    training[name] = blocks.stack([training[name], extra])
-                stamps.append(key)
+                    training[name] = blocks.stack([take(block, self.training), extra])
             elif not isinstance(feature_set.transformer, Augmentation):
                 make = partial(describe, name, feature_set.transformer, rows)
                 step = self._remember(cache, key, name, make)
                 fitted[name] = FittedFeatures(step.value.transformer, step.stamp)
                 training[name], held_out[name] = step.value.training, step.value.held_out
-                stamps.append(step.stamp)
         if not training:
-            # Even no extra rows would turn an index of numbers into one of objects.
-            parts = [rows.training, rows.extra] if len(rows.extra) else [rows.training]
-            training[RAW_ROWS] = blocks.stack(parts)
-            held_out[RAW_ROWS] = rows.held_out
+            training[RAW_ROWS], held_out[RAW_ROWS] = rows.to_learn_from, rows.held_out
         if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
             raise InputError("The feature sets give no columns to learn from.")
-        return fitted, Blocks(training), Blocks(held_out), stamps
+        return fitted, Blocks(training), Blocks(held_out)
 
     def _remember(self, cache: Cache, key: str, name: str, make: Callable[[], Any]) -> Step[Any]:
         seed_globals(self.seed)

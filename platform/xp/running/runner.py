@@ -18,6 +18,7 @@ from xp.errors import InputError
 from xp.experiments.config import config_text
 from xp.experiments.recipe import Recipe
 from xp.files import atomic, write_all
+from xp.memory import release_freed
 from xp.running import budget, provenance, storage
 from xp.running.outcome import Outcome
 from xp.running.training import train
@@ -63,6 +64,7 @@ def execute(
         else:
             outcome = train(recipe, bench, lambda fold: _log_fold(run, fold, bench.task))
         outcome.report.absorb(bench.report)
+        release_freed()
         return publish(outcome, run, out, started, is_sample=bench.is_sample), outcome
 
 
