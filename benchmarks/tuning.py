@@ -1,12 +1,11 @@
 """`xp tune` against a plain Optuna TPE loop, and against plain runs.
 
-Both search the experiment's space, except that the learning rate runs from 0.08 to 0.3 and starts
-at 0.1, which keeps the benchmark short. The loop takes 50 trials, and fits the same model on all
+Both search the experiment's own space. The loop takes 50 trials, and fits the same model on all
 the same five folds. It computes each fold's features once and logs nothing. `xp tune` then runs as
-a command until it reports a score as good as the loop's best; its CPU seconds include its start and
-its logging. Both use one thread, and each row is the median of the seeds 0, 1 and 2. Both
-winners are then scored on the test answers, where "no worse" allows two standard errors of their
-paired difference. The forty trials use the experiment's own space.
+a command until it reports a score as good as the loop's best, or has used as much time as the loop.
+Its CPU seconds include its start and its logging. Both use one thread, and each row is the median
+of the seeds 0, 1 and 2. Both winners are then scored on the test answers, where "no worse" allows
+two standard errors of their paired difference.
 """
 
 import json
@@ -17,8 +16,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict
-from pathlib import Path
 from statistics import median
 
 import psutil
@@ -27,15 +24,6 @@ from harness import DATA, XP, Row, measure, record
 
 CASES = {"ames": "tabular-lightgbm", "adult": "tabular-lightgbm", "bq": "question-pairs-lightgbm"}
 ONE_THREAD = os.environ | {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
-
-
-def short_space(data):
-    import xp
-    from xp.experiments.recipe import Recipe
-
-    return Recipe.of(CASES[data]).space | {
-        "model.learning_rate": xp.FloatRange(0.08, 0.3, log=True)
-    }
 
 
 def plain_loop(data, seed):
@@ -49,7 +37,7 @@ def plain_loop(data, seed):
     from xp.tuning.space import Space
 
     recipe = Recipe.of(CASES[data]).with_settings({"seed": seed})
-    space, bench = Space(recipe, short_space(data)), Workbench(recipe, DATA / data, Workers())
+    space, bench = Space(recipe, recipe.space), Workbench(recipe, DATA / data, Workers())
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sign, sampler = bench.task.metric_.sign, optuna.samplers.TPESampler(seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
@@ -98,9 +86,6 @@ def race(data, seed):
         here, itself = {"cwd": ours, "env": ONE_THREAD}, [sys.executable, __file__]
         loop = measure(*itself, "loop", data, seed, cwd=theirs, env=ONE_THREAD)
         shared = [CASES[data], "--data", str(DATA / data), "--seed", str(seed), "--json"]
-        space = {key: asdict(each) for key, each in short_space(data).items()}
-        Path(ours, "short.json").write_text(json.dumps({"learning_rate": 0.1, "space": space}))
-        shared += ["--config", "short.json"]
         measure(*XP, "runs", **here)  # creates the store
         goal = loop.json["score"], loop.json["sign"]
         seconds = seconds_to_reach([*XP, "tune", *shared], *goal, loop.cpu, ours)
