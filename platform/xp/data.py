@@ -41,6 +41,9 @@ class Unlabelled:
 class Data:
     """Training rows, indexed by id and without their labels, and one array entry for each.
 
+    `subjects` has a column for each thing that a row is about, such as the two questions of a pair.
+    With `folds`, a fold then trains on no row that shares a subject with the rows that it scores.
+
     `resources` holds whatever else the folder gives to feature sets, such as the `Path` of an
     embedding file. It is part of every cache key, but runs that differ in it are comparable.
     """
@@ -52,6 +55,7 @@ class Data:
     times: Array | None = None
     weights: Array | None = None
     folds: Array | None = None  # a split that the data comes with; -1 is never scored
+    subjects: Array | None = None
     resources: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -59,7 +63,7 @@ class Data:
             if not rows.index.is_unique:
                 repeated = rows.index[rows.index.duplicated()].unique()
                 raise InputError(f"Row ids must be unique, but these repeat: {listed(repeated)}.")
-        for name in ("labels", "groups", "times", "weights", "folds"):
+        for name in ("labels", "groups", "times", "weights", "folds", "subjects"):
             values = getattr(self, name)
             if values is not None and len(values) != len(self.rows):
                 raise InputError(f"There are {len(self.rows)} rows but {len(values)} {name}.")

@@ -14,6 +14,12 @@ NEVER_SCORED = -1
 class Folds:
     assignment: Array
     forward: bool = False  # a fold trains on earlier folds only
+    subjects: Array | None = None  # see `Data.subjects`
+
+    @property
+    def withholds_rows(self) -> bool:
+        """Whether a fold also does without rows that it does not score."""
+        return self.forward or self.subjects is not None
 
     @property
     def numbers(self) -> list[int]:
@@ -24,6 +30,8 @@ class Folds:
 
     def training(self, number: int) -> Array:
         others = self.assignment < number if self.forward else self.assignment != number
+        if self.subjects is not None:
+            others &= ~np.isin(self.subjects, self.subjects[self.held_out(number)]).any(axis=1)
         return np.flatnonzero(others)
 
 

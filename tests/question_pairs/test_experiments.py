@@ -91,6 +91,20 @@ def test_folds_share_no_question_where_the_test_file_shares_none_with_training(p
     assert "label graph is left out" in " ".join(honest.notes)
 
 
+def test_new_questions_are_scored_as_new_even_where_all_pairs_are_connected(project):
+    rng = np.random.default_rng(0)
+    pairs, is_loud = rng.integers(150, size=(1500, 2)), rng.random(150) < 0.3
+    lines = [f"ask w{a},ask w{b},{int(is_loud[a] or is_loud[b])}" for a, b in pairs if a != b]
+    write("data/train.csv", "\n".join(["question1,question2,is_duplicate", *lines]))
+
+    flattered, honest = (
+        run("question-pairs-lightgbm", project / "data", new_questions=are_new)
+        for are_new in (False, True)
+    )
+
+    assert flattered.score < 0.3 and honest.score > CHANCE - 0.05
+
+
 def test_a_few_raw_pairs_train_and_another_folder_is_predicted(project):
     lines = [f"How is {i}?,{'How goes' if i % 2 else 'Who ate'} {i}?,{i % 2}" for i in range(12)]
     write("data/train.csv", "\n".join(["question1,question2,is_duplicate", *lines]))

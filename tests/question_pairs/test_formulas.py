@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from support import ROOT
 from xp.context import using
+from xp_experiments.question_pairs.features import overlap
 from xp_experiments.question_pairs.features.cooccurrence import CoOccurrence
 from xp_experiments.question_pairs.features.label_graph import LabelGraph
 from xp_experiments.question_pairs.features.overlap import TextOverlap
@@ -188,3 +189,15 @@ def test_the_contests_columns_are_among_the_extended_ones():
 
         assert few.shape[1] == count
         pd.testing.assert_frame_equal(few, many[list(few)])
+
+
+def test_edit_distances_are_the_same_with_more_tokens_than_there_are_characters(monkeypatch):
+    texts = {"1": ["a b c", "d"], "2": ["b a c e", "d f"]}
+    pairs = pd.DataFrame(
+        {f"{level}{side}": texts[side] for level in ("words", "chars") for side in texts}
+    )
+    as_strings = overlap.TextOverlap().fit_transform(pairs)
+
+    monkeypatch.setattr(overlap, "_SPARE_CHARACTERS", 2)
+
+    pd.testing.assert_frame_equal(overlap.TextOverlap().fit_transform(pairs), as_strings)

@@ -41,8 +41,9 @@ def test_quotes_empty_lines_and_a_lone_reply_are_ordinary():
         "\ufeff" + TRAIN.replace("\n", "\r\n").replace("0.", "0,") + "\r\n",
         "context_id\tcontext_2\tcontext_1\tcontext_0\treply_id\treply\tlabel\tconfidence\n" + TRAIN,
         TRAIN.replace("good", " Good").replace("четыре !", "Четыре!").replace('" да "', "«да»"),
+        TRAIN.replace("10\t", "10.0\t").replace("\t0\t", "\t0.0\t"),
     ],
-    ids=["windows", "header", "typed"],
+    ids=["windows", "header", "typed", "ids as floats"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
     (_, clean), (_, data) = read(), read(saved)

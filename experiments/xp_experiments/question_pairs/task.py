@@ -62,9 +62,9 @@ class QuestionPairs(xp.Task):
         are_new = self.new_questions
         if are_new is None:
             are_new = test is not None and splitting.has_new_questions(test.rows, rows)
-        groups = splitting.groups_apart(rows) if are_new else None
         given = {"all_pairs": pd.concat(keys), "new_questions": are_new, "encoding": self.encoding}
-        return xp.Data(rows, labels, test, groups, resources=embeddings | given)
+        data = xp.Data(rows, labels, test, resources=embeddings | given)
+        return splitting.kept_apart(data) if are_new else data
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
         return _whole(*self.stream_test(folder))
@@ -83,7 +83,7 @@ class QuestionPairs(xp.Task):
         return xp.Truth(submission.matched(table, layout, path), self._labels(table, path))
 
     def write_submission(self, layout: pd.DataFrame, predictions: xp.Array, path: Path) -> None:
-        submission.write(layout, self.present(predictions).to_numpy(), path)
+        submission.write(layout, predictions, path)
 
     def write_sample(self, folder: Path) -> None:
         sample.write(folder, training=600, test=150, positive=self.positive)
@@ -96,7 +96,7 @@ class QuestionPairs(xp.Task):
         return self._reader(self.questions_)(cells, "The table to predict")
 
     def present(self, predictions: xp.Array) -> pd.DataFrame:
-        return super().present(predictions).set_axis(["y_pre"], axis=1)
+        return pd.DataFrame(predictions, columns=["y_pre"])
 
     def _stream(
         self, path: Path, known: pd.DataFrame | None, folder: Path

@@ -28,7 +28,7 @@ class RunOptions(Component):
     seed: Annotated[int, Field(ge=0, lt=2**30)] = 0
     repeats: Count = 1
     seeds: Count = 1
-    refit: bool | None = None  # by default, only under folds by time
+    refit: bool | None = None  # by default, only where folds withhold rows, as by time
     budget: Annotated[float, Field(gt=0)] | None = None  # seconds
 
 

@@ -22,7 +22,7 @@ def make_splits(data: Data, target: Target, options: RunOptions) -> list[Folds]:
     if isinstance(options.folds, Path):
         splits = [Folds(_read_folds(options.folds, data))]
     elif data.folds is not None:
-        splits = [Folds(data.folds)]
+        splits = [Folds(data.folds, subjects=data.subjects)]
     elif options.folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {options.folds}.")
     elif data.times is not None:
@@ -32,7 +32,7 @@ def make_splits(data: Data, target: Target, options: RunOptions) -> list[Folds]:
         splits = [_dealt(data, target, options.folds, options.split, seed) for seed in seeds]
     if len(splits) < options.repeats:
         raise InputError("Folds that are given or follow time cannot be repeated. Try --seeds.")
-    if not (splits[0].numbers and len(splits[0].training(splits[0].numbers[0]))):
+    if not min((len(splits[0].training(number)) for number in splits[0].numbers), default=0):
         raise InputError("The folds leave no rows to train on, or none to score.")
     return splits
 

@@ -37,7 +37,7 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
                 for name, fitted in validation.fitted_once.items():
                     _describe_test(bench, rows_key, name, fitted, batch)
     folds, refits = list(validation.jobs.values()), []
-    if bench.splits[0].forward if recipe.run.refit is None else recipe.run.refit:
+    if bench.splits[0].withholds_rows if recipe.run.refit is None else recipe.run.refit:
         everything = np.arange(len(bench.y))
         refits = [
             validation.job("refit", everything, everything[:0], seed)

@@ -10,6 +10,7 @@ import xp
 from xp_experiments.question_pairs.features.columns import Columns, as_frame, prefixed, unordered
 from xp_experiments.question_pairs.tokens import LEVELS, Level, Tokens
 
+_SPARE_CHARACTERS = 2**20
 _NGRAMS: dict[Level, tuple[int, ...]] = {"words": (2,), "chars": (2, 3)}
 
 
@@ -65,10 +66,11 @@ class TextOverlap(xp.LabelFree):
 
     def _in_order(self, tokens: Tokens) -> Columns:
         rapidfuzz = xp.import_extra("rapidfuzz", "text")
-        # rapidfuzz is quickest on strings, so a token becomes one of a million characters.
-        text = (tokens.codes % 2**20 + 2**16).astype("<u4").tobytes().decode("utf-32-le")
+        text: Any = tokens.codes
+        if len(tokens.vocabulary) <= _SPARE_CHARACTERS:  # rapidfuzz is quickest on strings
+            text = (text + 2**16).astype("<u4").tobytes().decode("utf-32-le")
         spans = pairwise(tokens.starts.tolist())
-        questions = np.array([text[start:end] for start, end in spans], dtype=object)
+        questions = np.fromiter((text[start:end] for start, end in spans), dtype=object)
         sides = questions[tokens.first].tolist(), questions[tokens.second].tolist()
         measures = {"edit_distance": rapidfuzz.distance.OSA.distance}
         if self.extended:
