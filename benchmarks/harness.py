@@ -12,6 +12,7 @@ HERE = Path(__file__).parent
 DATA = Path(os.environ.get("XP_SHARED", HERE.parents[1] / "shared"), "data")
 PEERS_PYTHON = os.environ.get("XP_PEERS", str(HERE.parent / ".venv-peers/bin/python"))
 XP = [sys.executable, "-m", "xp"]
+ONE_THREAD = os.environ | {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)

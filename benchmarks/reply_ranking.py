@@ -9,13 +9,12 @@ in FOLDER: name some recipes to run only those. Rows are recorded once all three
 """
 
 import json
-import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import DATA, XP, Row, measure, record
+from harness import DATA, ONE_THREAD, XP, Row, measure, record
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 RECIPES = {
@@ -23,7 +22,6 @@ RECIPES = {
     "default": [],
     "encoder": ["--set", f"encoder={ENCODER}"],
 }
-ONE_THREAD = os.environ | {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
 
 
 def run(name, folder):

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import re
+import tomllib
 
 from harness import HERE
 
@@ -24,11 +26,21 @@ def section(results):
     yield f"\n## {results.stem.replace('_', ' ').capitalize()}\n"
     yield f"{ast.get_docstring(ast.parse(script.read_text(encoding='utf-8')))}\n"
     yield "| what | xp | against | ratio | target | |\n|---|---|---|---|---|---|"
-    for row in json.loads(results.read_text(encoding="utf-8")):
+    rows = json.loads(results.read_text(encoding="utf-8"))
+    for row in rows:
         ratio = "" if row["ratio"] is None else f"{row['ratio']:g}"
         verdict = ("met" if row["met"] else "**missed**") if row["target"] else ""
         cells = [row["what"], row["xp"], row["peer"], ratio, row["target"], verdict]
         yield f"| {' | '.join(cells)} |"
+    missed = (row["what"] for row in rows if row["target"] and not row["met"])
+    for cause in dict.fromkeys(map(cause_of, missed)):
+        yield f"\n**Missed.** {cause.strip()}"
+
+
+def cause_of(what):
+    causes = tomllib.loads((HERE / "causes.toml").read_text(encoding="utf-8"))
+    found = (cause for pattern, cause in causes.items() if re.search(pattern, what))
+    return next(found, f"{what}: the cause is not known.")
 
 
 if __name__ == "__main__":

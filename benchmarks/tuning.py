@@ -10,7 +10,6 @@ two standard errors of their paired difference.
 
 import json
 import math
-import os
 import re
 import signal
 import subprocess
@@ -20,10 +19,9 @@ from statistics import median
 
 import psutil
 
-from harness import DATA, XP, Row, measure, record
+from harness import DATA, ONE_THREAD, XP, Row, measure, record
 
 CASES = {"ames": "tabular-lightgbm", "adult": "tabular-lightgbm", "bq": "question-pairs-lightgbm"}
-ONE_THREAD = os.environ | {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
 
 
 def plain_loop(data, seed):

@@ -85,6 +85,7 @@ def _margin(chances: list[tuple[float, int]], confidence: float) -> float:
 
 
 def _correlation(*pair: Outcome) -> float:
-    first, second = (each.out_of_fold - each.out_of_fold.mean(axis=0) for each in pair)
+    numbers = (each.task.target_.likeness(each.out_of_fold) for each in pair)
+    first, second = (each - each.mean(axis=0) for each in numbers)
     spread = np.linalg.norm(first) * np.linalg.norm(second)
     return float(np.vdot(first, second) / spread) if spread else np.nan

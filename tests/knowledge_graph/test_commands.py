@@ -131,6 +131,11 @@ def test_runs_are_checked_tuned_compared_and_blended_like_any_others(data):
     blended = xp.blend(tuned.run_id, other.run_id)
 
     assert blended.extra["test"]["mrr"] > 0.2
-    assert xp.compare(blended.run_id, other.run_id).metric == "mrr"
+    ranks = [
+        pd.read_parquet(artifact(each.run_id, "predictions/out_of_fold.parquet"))["predicted rank"]
+        for each in (tuned, other)
+    ]
+    (difference,) = xp.compare(tuned.run_id, other.run_id).differences
+    assert difference.correlation == pytest.approx((1 / ranks[0]).corr(1 / ranks[1]))
     assert xp.check("kg-complex", data).status == "pass"
     assert xp.check("kg-complex", data, submission=blended.submission).status == "pass"

@@ -118,6 +118,9 @@ class Answers(xp.Target):
             shortlists[:, batch] = listed
         return shortlists, truth, _metric(metric.name, _of_shortlist)
 
+    def likeness(self, kept: xp.Array) -> xp.Array:
+        return 1 / kept[:, RANK]
+
     def export(self, model: Any, folder: Path) -> None:
         if hasattr(model, "embeddings"):
             export.write(model.embeddings(self.names), folder / "embeddings")

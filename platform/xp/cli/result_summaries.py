@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
-from xp.cli.summaries import line, number, table, with_error
+from xp.cli.summaries import line, number, signed, table, with_error
 
 if TYPE_CHECKING:
     from xp.commands.compare import Comparison
@@ -41,24 +42,25 @@ def _ranked(run: RankedRun) -> list[object]:
 
 
 def _parameters(values: dict[str, str | None]) -> str:
-    pairs = [
-        f"{key}={value[:_LONGEST_VALUE]}"
-        for key, value in values.items()
-        if value is not None and key != "model"
-    ]
+    pairs = [f"{key}={_short(value)}" for key, value in values.items() if value is not None]
     return " ".join(pairs[:_MOST_PARAMETERS] + ["..."] * (len(pairs) > _MOST_PARAMETERS))
+
+
+def _short(value: str | None) -> str:
+    is_long_decimal = re.fullmatch(r"-?\d+\.\d{6,}(e-?\d+)?", value or "")
+    return number(float(value)) if value and is_long_decimal else (value or "")[:_LONGEST_VALUE]
 
 
 def comparison(result: Comparison) -> None:
     baseline, *others = result.runs
     rows = [[baseline.name, baseline.score, "", "", "", "baseline"]]
     for run, each in zip(others, result.differences, strict=True):
-        interval = " to ".join(f"{bound:+.3g}" for bound in each.interval)
+        interval = " to ".join(signed(bound) for bound in each.interval)
         rows.append(
             [
                 run.name,
                 run.score,
-                f"{each.difference:+.3g}",
+                signed(each.difference),
                 interval,
                 each.correlation,
                 each.verdict,
@@ -73,12 +75,10 @@ def comparison(result: Comparison) -> None:
     if baseline.parameters:
         line()
         values = (
-            [key, *(run.parameters[key] for run in result.runs)] for key in baseline.parameters
+            [key, *(_short(run.parameters[key]) for run in result.runs)]
+            for key in baseline.parameters
         )
-        table(
-            ["parameter", *(run.name for run in result.runs)],
-            (row for row in values if row[0] != "model"),
-        )
+        table(["parameter", *(run.name for run in result.runs)], values)
     line(f"\nIn MLflow, with `xp ui` running: {result.link}")
 
 

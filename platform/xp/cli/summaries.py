@@ -34,6 +34,10 @@ def number(value: Any, digits: int = 5) -> str:
     return f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
 
 
+def signed(difference: float) -> str:
+    return f"{'-' if difference < 0 else '+'}{number(abs(float(difference)), 3)}"
+
+
 def with_error(score: float, error: float) -> str:
     return f"{number(score)} ± {number(float(f'{error:.2g}'))}"
 
@@ -49,18 +53,20 @@ def run(result: RunResult) -> None:
             table([name, *list(value[0])[1:]], (list(row.values()) for row in value))
         else:
             parts = value.items() if isinstance(value, dict) else [("", value)]
-            line(f"{name:<11} {', '.join(f'{key} {number(each)}'.strip() for key, each in parts)}")
+            said = ", ".join(f"{key} {number(each)}".strip() for key, each in parts)
+            line(f"{name.replace('_', ' '):<11} {said}")
     line(f"submission  {result.submission or 'none: the data has no test rows'}")
 
 
 def tuned(result: RunResult) -> None:
     study = result.extra
     states = ", ".join(f"{count} {state}" for state, count in study["states"].items())
-    shown = {"trials": states, "best": study["best_parameters"], "config": study["config"]}
+    best = {key: number(value) or "none" for key, value in study["best_parameters"].items()}
+    shown = {"trials": states, "best": best, "config": study["config"]}
     if study["gain"] is not None:
         low, high = study["gain_interval"]
-        gain = f"{study['gain']:+.3g} ({low:+.3g} to {high:+.3g})"
-        corrected = f"{study['corrected_gain']:+.3g} once corrected"
+        gain = f"{signed(study['gain'])} ({signed(low)} to {signed(high)})"
+        corrected = f"{signed(study['corrected_gain'])} once corrected"
         shown["gain"] = f"{gain} over the defaults' {number(study['default_score'])}; {corrected}"
     run(replace(result, extra=shown))
 

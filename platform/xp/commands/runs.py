@@ -82,12 +82,22 @@ def record(reference: str, leaderboard: float) -> Recorded:
 
 def differing_parameters(runs: list[StoredRun]) -> list[dict[str, str | None]]:
     """For each run, its values of the parameters that differ between runs that have them."""
+    of_runs = [_with_class_names(run.parameters) for run in runs]
     values: dict[str, set[str]] = {}
-    for run in runs:
-        for key, value in run.parameters.items():
+    for parameters in of_runs:
+        for key, value in parameters.items():
             values.setdefault(key, set()).add(value)
     differing = sorted(key for key in values if len(values[key]) > 1)
-    return [{key: run.parameters.get(key) for key in differing} for run in runs]
+    return [{key: parameters.get(key) for key in differing} for parameters in of_runs]
+
+
+def _with_class_names(parameters: dict[str, str]) -> dict[str, str]:
+    """An estimator by its class alone, as its own parameters have their own keys."""
+    owners = {key.rpartition(".")[0] for key in parameters}
+    return {
+        key: value.partition("(")[0] if key in owners else value
+        for key, value in parameters.items()
+    }
 
 
 def _board_of(run: StoredRun) -> str:

@@ -75,6 +75,10 @@ class Target:
         """The scores that a blender learns from, with the truth and metric that judge them."""
         return np.stack([source.kept for source in sources]), truth, metric
 
+    def likeness(self, kept: Array) -> Array:
+        """The numbers whose correlation says how alike two runs predict."""
+        return kept
+
     def decision(self, truth: Truth, predictions: Array, metric: Metric) -> Rule | None:
         """A last adjustment of predictions, learnt from held-out ones, such as a threshold."""
         return None
