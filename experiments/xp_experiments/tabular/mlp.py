@@ -28,7 +28,7 @@ class Mlp(SmoothModel):
     weight_decay: float | None = None
     epochs: int | None = None
     batch_size: int | None = None
-    fewest_rows: int = 2_000
+    fewest_rows: int = 3_000
     device: str = "auto"
     network_: Any = xp.learnt()
 
