@@ -2,7 +2,6 @@
 
 Each is one `xp run` with an empty cache, timed whole: imports, reading, training, ranking the
 validation and test facts, and logging. The defaults were chosen on validation facts.
-A row that names a GPU is the same command there, without `--set device=cpu`.
 Arguments pick lines by name, as in `fb15k237/kg-transe`.
 """
 

@@ -15,9 +15,9 @@ INTRODUCTION = """\
 own environment, from `benchmarks/peers.txt`.
 
 The figures are from two cores of an AMD EPYC with 24 GB of memory, unless a row says otherwise. A
-ratio above 1 favours xp. Other work took up to half of the cores while the families were timed, so
-their wall times are upper bounds, and ratios of wall times are rough. CPU seconds are unaffected
-but for shared caches.
+ratio above 1 favours xp. Wall times that are set against a peer's were taken on an idle machine.
+Those of lip reading, question pairs and reply ranking were not, and are upper bounds. CPU seconds
+vary by about a tenth with the load on the other core. Under each table stands the cause of any miss.
 """
 
 
