@@ -2,7 +2,7 @@
 
 Both search the experiment's own space. The loop takes 50 trials, and fits the same model on all
 the same five folds. It computes each fold's features once and logs nothing. `xp tune` then runs as
-a command until it reports a score as good as the loop's best, or has used as much time as the loop.
+a command until it reports a score as good as the loop's best, or has used 60% of the loop's time.
 Its CPU seconds include its start and its logging. Both use one thread, and each row is the median
 of the seeds 0, 1 and 2. Both winners are then scored on the test answers, where "no worse" allows
 two standard errors of their paired difference.
@@ -10,11 +10,13 @@ two standard errors of their paired difference.
 
 import json
 import math
+import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import psutil
@@ -86,7 +88,7 @@ def race(data, seed):
         shared = [CASES[data], "--data", str(DATA / data), "--seed", str(seed), "--json"]
         measure(*XP, "runs", **here)  # creates the store
         goal = loop.json["score"], loop.json["sign"]
-        seconds = seconds_to_reach([*XP, "tune", *shared], *goal, loop.cpu, ours)
+        seconds = seconds_to_reach([*XP, "tune", *shared], *goal, 0.6 * loop.cpu, ours)
         tuned = measure(*XP, "tune", *shared, "--trials", 1, **here).json
         settings = [f"--set={key}={value}" for key, value in loop.json["settings"].items()]
         rival = measure(*XP, "run", *shared, *settings, **here).json
@@ -95,12 +97,11 @@ def race(data, seed):
     return loop.cpu, seconds or math.inf, *tests, loop.json["sign"]
 
 
-def against_the_loop(data):
-    races = [race(data, seed) for seed in range(3)]
+def against_the_loop(data, races):
     loop, ours, our_test, their_test, error, sign = map(median, zip(*races, strict=True))
     ratio = median(each[0] / each[1] for each in races)
-    by_seed = ", ".join(f"{a / b:.1f}x" if b < math.inf else "never" for a, b, *_ in races)
-    reached = f"{ours:.0f} s" if ours < math.inf else "not within the loop's time"
+    by_seed = ", ".join(f"{a / b:.1f}x" if b < math.inf else "not reached" for a, b, *_ in races)
+    reached = f"{ours:.0f} s" if ours < math.inf else "over 60% of the loop's time"
     what = f"Tuning {data}: CPU time to the best score of 50 plain trials"
     is_level = sign * (our_test - their_test) >= -2 * error
     return [
@@ -139,6 +140,15 @@ def against_plain_runs():
     return [Row(what, f"{tuning:.0f} s", peer, twenty / tuning, "1x", tuning <= twenty)]
 
 
+def main(cases):
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # a race keeps one core busy
+        races = {data: pool.map(race, [data] * 3, range(3)) for data in cases if data in CASES}
+        forty = pool.submit(against_plain_runs) if "forty" in cases else None
+        for data, results in races.items():
+            record("tuning", against_the_loop(data, list(results)))
+        record("tuning", forty.result() if forty else [])
+
+
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["loop", data, seed]:
@@ -146,7 +156,4 @@ if __name__ == "__main__":
         case ["test", data, *run_ids]:
             test_scores(data, *run_ids)
         case chosen:
-            for case in chosen or ["forty", *CASES]:
-                record(
-                    "tuning", against_plain_runs() if case == "forty" else against_the_loop(case)
-                )
+            main(chosen or ["forty", *CASES])

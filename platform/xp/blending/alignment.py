@@ -22,6 +22,8 @@ def _like(first: Outcome, other: Outcome) -> Outcome:
         raise InputError(
             f"{both} scored different rows: {len(first.truth)} and {len(other.truth)}."
         )
+    if first.truth.ids.equals(other.truth.ids):
+        return other
     rows = positions(first.truth.ids, other.truth.ids, f"{both} scored different rows, such as")
     return replace(
         other,

@@ -1,6 +1,6 @@
 """What a run yields, whether it trained a model, blended others or was imported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -90,12 +90,12 @@ class Outcome:
         rows = by_id.ids.astype(str).rename(None), by_id.groups, self.task.target_.columns
         return digest(self.fingerprint, rows, self.task.metric_.name)[:16]
 
-    def cross_fitting(self) -> list[tuple[Array, Array]]:
+    def cross_fitting(self) -> Iterator[tuple[Array, Array]]:
         """Rows to learn from and rows to apply that to, for anything fitted on predictions."""
         parts = self.folds
         if len(np.unique(parts)) == 1:
             parts = folds.deal(len(parts), _PARTS_OF_A_SINGLE_FOLD, 0, groups=self.truth.groups)
-        return [(np.flatnonzero(parts != n), np.flatnonzero(parts == n)) for n in np.unique(parts)]
+        return ((np.flatnonzero(parts != n), np.flatnonzero(parts == n)) for n in np.unique(parts))
 
     def submitted(self) -> Array:
         assert self.test is not None

@@ -56,6 +56,7 @@ def execute(
             members.append(execute(member, bench, store, None))
     with store.start_run(recipe.name, "run", name) as run:
         describe(run, recipe, bench)
+        release_freed()
         if members:
             outcome = blend([outcome for _, outcome in members], recipe.blender)
             for result, _ in members:

@@ -14,7 +14,7 @@ from xp.tuning.space import Point, Space
 from xp.tuning.trial import Trial
 
 _TRIALS_AT_RANDOM = 5
-_MOST_TRIALS_FOR_A_GP = 200  # its cost grows with their cube
+_FEWEST_GP_TRIALS, _GP_TRIALS_PER_KEY = 20, 4
 _TRIES_BY_TPE, _TRIES_AT_RANDOM = 3, 200
 
 
@@ -64,7 +64,7 @@ def _merits(gains: Array) -> Array:
 def _untried(trials: list[Trial], space: Space, metric: Metric, seed: int) -> Point | None:
     study = as_optuna(trials, space, metric)
     tried = [trial.point or space.current_point() for trial in trials]
-    for sampler in _samplers(len(trials), seed):
+    for sampler in _samplers(len(trials), len(space.dimensions), seed):
         study.sampler = sampler
         point = study.ask(space.distributions()).params
         if point not in tried and _can_run(space, point):
@@ -72,14 +72,19 @@ def _untried(trials: list[Trial], space: Space, metric: Metric, seed: int) -> Po
     return None
 
 
-def _samplers(trials: int, seed: int) -> list[BaseSampler]:
-    """Who is asked in turn, until one names a point that is new."""
+def _samplers(trials: int, keys: int, seed: int) -> list[BaseSampler]:
+    """Who is asked in turn, until one names a point that is new.
+
+    A Gaussian process finds the good region in few trials. After that it spends half of its time
+    in the space's corners, where TPE stays near the leaders.
+    """
     seed = (seed * 1_000_003 + trials) % 2**32  # or a reopened study would repeat its first trials
     at_random = [RandomSampler(seed)] * _TRIES_AT_RANDOM
     if trials < _TRIALS_AT_RANDOM:
         return [*at_random]
     tpe = [TPESampler(seed=seed, n_startup_trials=2)] * _TRIES_BY_TPE
-    gp = [GPSampler(seed=seed, n_startup_trials=2)] if trials < _MOST_TRIALS_FOR_A_GP else []
+    is_early = trials < max(_FEWEST_GP_TRIALS, _GP_TRIALS_PER_KEY * keys)
+    gp = [GPSampler(seed=seed, n_startup_trials=2)] if is_early else []
     return [*gp, *tpe, *at_random]
 
 
