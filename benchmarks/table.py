@@ -17,7 +17,7 @@ own environment, from `benchmarks/peers.txt`.
 The figures are from two cores of an AMD EPYC with 24 GB of memory, unless a row says otherwise. A
 ratio above 1 favours xp. Wall times that are set against a peer's were taken on an idle machine.
 Those of lip reading, question pairs and reply ranking were not, and are upper bounds. CPU seconds
-vary by about a tenth with the load on the other core. Under each table stands the cause of any miss.
+vary by about a tenth with the load on the other core. The cause of a miss is under its table.
 """
 
 

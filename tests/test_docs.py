@@ -1,13 +1,16 @@
 """The manual's examples work.
 
 In the pages about the platform, `sh` and `python` blocks are run in order, and a block that starts
-with a file's name is written to that file. Everywhere else, commands need real data, so they are
-only parsed, down to their experiments, presets and keys.
+with a file's name is written to that file. A family's commands run on its sample, with two
+folds and little training, except those that need a landmark library's weights.
 """
 
+import json
 import re
 import shlex
+import shutil
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -19,6 +22,9 @@ from xp.experiments.recipe import Recipe
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXECUTED = ["README", "tutorial", "experiments", "runs", "results", "tuning", "cluster"]
+FAMILIES = ["check", "tabular", "lipreading", "question-pairs", "reply-ranking", "knowledge-graphs"]
+SHORTENED = ("model.epochs", "estimator.epochs", ".n_estimators")
+NEED_WEIGHTS = ("crop=dlib", "crop=face-alignment")
 
 
 def blocks(page):
@@ -51,17 +57,36 @@ def test_the_tutorial_reaches_an_experiment_of_ones_own_in_under_25_lines():
     assert "xp run churn" in steps[-1] and "".join(steps).count("\n") < 25
 
 
-@pytest.mark.parametrize("page", sorted(set(PAGES) - set(EXECUTED)))
-def test_other_commands_name_real_experiments_presets_and_keys(page):
+@pytest.mark.parametrize("page", FAMILIES)
+def test_a_familys_commands_run_on_its_sample(page):
+    write("dialogues.txt", "как дела ?\nвсё хорошо .\nа у тебя ?\n\n" * 5)
+    latest, ran = None, 0
     for name, *arguments in (each for _, code in blocks(page) for each in commands(code)):
-        usage = CliRunner().invoke(app, [name, "--help"]).stdout
-        assert all(each in usage for each in arguments if each.startswith("--")), arguments
-        if name in ("run", "tune", "check"):
-            following = list(pairwise(arguments))
-            preset = next((value for option, value in following if option == "--preset"), None)
-            recipe = Recipe.of(arguments[0], preset)
-            for option, value in following:
-                assert option != "--set" or recipe.resolve(value.partition("=")[0])
+        options = dict(pairwise(arguments))
+        if name in ("run", "check"):
+            recipe = Recipe.of(arguments[0], options.get("--preset"))
+            keys = [key for key in recipe.parameters() if key.endswith(SHORTENED)]
+            arguments += ["--folds=2", *(f"--set={key}=1" for key in keys)]
+        if "--data" in options:
+            shutil.rmtree(options["--data"], ignore_errors=True)
+            Path(options["--data"]).mkdir()
+            if isinstance(recipe.task, xp.Table):
+                lay_out(folder=options["--data"])
+            else:
+                recipe.task.write_sample(Path(options["--data"]))
+        if options.get("--set") in NEED_WEIGHTS:
+            assert recipe.resolve("crop")
+            continue
+        arguments = [latest if each == "RUN" else each for each in arguments]
+        result = CliRunner().invoke(app, [name, *arguments, "--json"])
+        assert result.exit_code == 0, (arguments, result.stdout, result.stderr)
+        latest, ran = json.loads(result.stdout).get("run_id", latest), ran + 1
+    assert ran > 1
+
+
+def test_every_page_with_commands_is_run():
+    with_commands = {page for page in PAGES for _, code in blocks(page) if commands(code)}
+    assert with_commands == {*EXECUTED, *FAMILIES}
 
 
 def test_links_lead_somewhere():
