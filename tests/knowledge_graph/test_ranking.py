@@ -31,7 +31,8 @@ def run(model, **files):
 
 @pytest.mark.parametrize("is_dated", [False, True])
 def test_ranks_and_best_entities_match_a_plain_loop(project, monkeypatch, is_dated):
-    monkeypatch.setattr(ranking, "batch_size", lambda _: 7)
+    monkeypatch.setattr(ranking, "_SCORES_IN_CACHE", 0)
+    monkeypatch.setattr(ranking, "_MOST_SCORES", 100)  # so that there are several batches
     sample.write_sample(project)
     splits = {}
     for path in project.glob("*.txt"):
