@@ -66,9 +66,8 @@ class TruthIndex:
 
     def of(self, positions: xp.Array) -> Truths:
         keys = self.query_keys[positions]
-        found, queries = xp.spans(
-            self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right")
-        )
+        starts, stops = self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right")
+        found, queries = xp.spans(starts, stops)
         return Truths(queries, self.entities[found], self.facts[found])
 
 
@@ -110,11 +109,8 @@ def _insert(values: Any, columns: Any, value: float, column: int) -> None:
 def _places(scores: Any, own: Any) -> Any:
     places = np.empty(len(scores))
     for row in range(len(scores)):
-        just_below = np.nextafter(own[row], np.float32(-np.inf))
-        above, level_or_above = (
-            _count_above(scores[row], own[row]),
-            _count_above(scores[row], just_below),
-        )
+        above = _count_above(scores[row], own[row])
+        level_or_above = _count_above(scores[row], np.nextafter(own[row], np.float32(-np.inf)))
         places[row] = (above + level_or_above + 1) / 2
     return places
 

@@ -75,7 +75,7 @@ def _are_few(queries: Tensor) -> bool:
 def _product(left: Tensor, right: Tensor) -> Tensor:
     """Large products for training run in bfloat16 where the hardware has it. Ranking never does."""
     if len(left) == 1 and not torch.is_grad_enabled():
-        return xp.devices.linear(left, right[0])
+        return xp.devices.linear(left.contiguous(), right[0].contiguous())
     is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
     if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
         return left @ right.mT

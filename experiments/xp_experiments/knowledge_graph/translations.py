@@ -21,7 +21,7 @@ class TransE(Embedding):
 
     With `inverse`, asking for the head has a vector of its own in place of -r. `normalise`
     names the vectors that are scaled to length one as they are looked up. With `entities`,
-    the translations too start at that length, as in the paper.
+    the translations too start at that length.
     """
 
     distance: Literal["l1", "l2"] = "l2"

@@ -159,17 +159,14 @@ class LightGBM(Model):
         binning = self.max_bin, self.random_state, self.extra
         key = digest(numbers, categorical, fields, inner, binning) if context.is_trial else ""
         if (binned := _binned.pop(key, None)) is None:
-            if (
-                not X.sparse_names
-            ):  # Arrow takes columns where they lie, and a matrix would copy them
+            if isinstance(numbers, list):  # Arrow takes columns where they lie, with no copy
                 numbers = pa.table(numbers, [f"Column_{place}" for place in range(len(numbers))])
             rows = lightgbm.Dataset(
                 numbers, categorical_feature=categorical, params=settings, **fields
             )
             can_stop = inner is not None and len(inner[1]) > 0
-            binned = _Binned(
-                rows.construct(), inner if can_stop else None, len(y) * len(self.matrix_.names)
-            )
+            cells = len(y) * len(self.matrix_.names)
+            binned = _Binned(rows.construct(), inner if can_stop else None, cells)
         if context.is_trial:
             _binned[key] = binned
             while sum(each.cells for each in _binned.values()) > _BINNED_CELLS_KEPT:

@@ -31,8 +31,8 @@ def train(recipe: Recipe, bench: Workbench, on_fold: Callable[[FinishedFold], No
     # Now, so that a bad test row stops the run before any training.
     if bench.data.test and validation.fitted_once:
         with using(report=validation.report, seed=recipe.run.seed, resources=bench.data.resources):
-            for span in bench.task.target_.batches(bench.data.test.rows):
-                batch = bench.data.test.rows.iloc[span]
+            for chosen in bench.task.target_.batches(bench.data.test.rows):
+                batch = bench.data.test.rows.iloc[chosen]
                 rows_key = bench.key_of(batch)
                 for name, fitted in validation.fitted_once.items():
                     _describe_test(bench, rows_key, name, fitted, batch)
