@@ -25,6 +25,7 @@ def as_optuna(trials: list[Trial], space: Space, metric: Metric) -> optuna.Study
     scored = [trial for trial in trials if trial.score is not None]
     merits = _merits(metric.sign * np.array([trial.score for trial in scored], dtype=float))
     merit_of = {trial.number: merit for trial, merit in zip(scored, merits, strict=True)}
+    distributions = space.distributions()
     for trial in trials if scored else ():
         if (point := trial.point or space.current_point()) and trial.state != "killed":
             is_running = trial.state == "running"
@@ -33,7 +34,7 @@ def as_optuna(trials: list[Trial], space: Space, metric: Metric) -> optuna.Study
                     state=TrialState.RUNNING if is_running else TrialState.COMPLETE,
                     value=None if is_running else merit_of.get(trial.number, merits.min()),
                     params=point,
-                    distributions=space.distributions(),
+                    distributions=distributions,
                 )
             )
     return study
