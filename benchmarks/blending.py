@@ -35,7 +35,7 @@ def outcome(labels, predictions, metric):
     import pandas as pd
 
     import xp
-    from xp.running.outcome import Outcome
+    from xp.results.outcome import Outcome
 
     task, rows = xp.Task(), np.arange(len(labels))
     task.target_, task.metric_ = xp.Classes(["0", "1"]), xp.find_metric(metric)
@@ -56,7 +56,7 @@ def select(who, metric):
         seconds = whole = time.process_time() - started
     else:
         import xp
-        from xp.blending.blend import blend
+        from xp.ensemble.blend import blend_outcomes
 
         outcomes, greedy = [outcome(labels, each, metric) for each in predictions], xp.Greedy(25)
         objective = xp.Objective(
@@ -65,7 +65,7 @@ def select(who, metric):
         started = time.process_time()
         weights = greedy.fit(predictions[..., None], objective).weights_
         seconds = time.process_time() - started
-        blend(outcomes, greedy)
+        blend_outcomes(outcomes, greedy)
         whole = time.process_time() - started - seconds
     judge = metrics.roc_auc_score if metric == "roc_auc" else metrics.log_loss
     print(json.dumps([seconds, whole, judge(labels, weights @ predictions)]))
@@ -93,11 +93,11 @@ def simulated_pairs():
 
 
 def reseeded_pairs():
-    from xp.experiments.recipe import Recipe
-    from xp.running.splitting import make_splits
-    from xp.running.validation import Validation
-    from xp.running.workbench import Workbench
-    from xp.running.workers import Workers
+    from xp.config.recipe import Recipe
+    from xp.executors.workers import Workers
+    from xp.runner.splitting import make_splits
+    from xp.runner.validation import Validation
+    from xp.runner.workbench import Workbench
 
     quick = {"n_estimators": 30, "learning_rate": 0.2, "early_stopping_rounds": 0, "max_bin": 63}
     recipe = Recipe.of("tabular-lightgbm").with_settings(quick | {"folds": 3})
@@ -115,7 +115,7 @@ def reseeded_pairs():
 
 
 def false_winners():
-    from xp.comparison import difference
+    from xp.results.comparison import difference
 
     for name, pairs in [("simulated", simulated_pairs), ("reseeded", reseeded_pairs)]:
         calls = sum(difference(*pair).verdict != "cannot tell" for pair in pairs())

@@ -26,7 +26,7 @@ FIGURES = 1e-4  # the relative difference between metrics that float32 rounding 
 
 
 def model_of(name, negatives):
-    from xp_experiments.knowledge_graph import factorisations, translations
+    from xp_experiments.knowledge_graph.models import factorisations, translations
 
     kind, _, norm = name.partition(" L")
     shared = {"objective": "margin", "sharing": 1, "popular": 0, "regularisation": 0, "epochs": 1}
@@ -44,7 +44,10 @@ def time_xp(folder, *models):
     import pandas as pd
 
     import xp
-    from xp_experiments.knowledge_graph import graph, kernels, target, translations  # noqa: F401
+    from xp_experiments.knowledge_graph.data import graph
+    from xp_experiments.knowledge_graph.evaluation import target
+    from xp_experiments.knowledge_graph.kernels import steps  # noqa: F401
+    from xp_experiments.knowledge_graph.models import translations  # noqa: F401
 
     imported = megabytes()
     arrays = np.load(folder / "graph.npz")
@@ -59,7 +62,7 @@ def time_xp(folder, *models):
     names = graph.Names(
         *(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations"))
     )
-    answers = target.Answers(graph.Graph(names, **splits))
+    answers = target.EntityRanking(graph.SplitGraph(names, **splits))
     rows = graph.queries_of(splits["train"], graph.TAIL)
 
     def fit(model, rows):
@@ -88,7 +91,7 @@ def time_xp(folder, *models):
 
 def write_graph(folder):
     """Without the few facts whose entities training lacks, as PyKEEN drops them."""
-    from xp_experiments.knowledge_graph.reading import read_graph
+    from xp_experiments.knowledge_graph.data.reading import read_graph
 
     graph = read_graph(DATA / "fb15k237", "utf-8", 0.05)
     entities = int(graph.train.max(axis=None)) + 1

@@ -24,8 +24,8 @@ import pandas as pd
 
 import xp
 from harness import DATA, XP, Row, measure, record
-from xp.context import Report, using
-from xp.experiments.recipe import Recipe
+from xp.config.recipe import Recipe
+from xp.core.context import Report, using
 from xp_experiments.lipreading.clips import find_clips
 from xp_experiments.lipreading.crops import MouthCrops
 

@@ -30,8 +30,8 @@ import pandas as pd
 import question_pairs_formulas as plain
 import xp
 from harness import Row, measure, record
-from xp.context import using
-from xp.running.describing import FoldRows, describe
+from xp.core.context import using
+from xp.runner.fold_features import FoldRows, describe
 from xp_experiments.question_pairs import sample
 from xp_experiments.question_pairs.recipes import HAND_FEATURES, QuestionPairsSiamese
 from xp_experiments.question_pairs.task import QuestionPairs

@@ -38,10 +38,10 @@ def write_rows(folder):
 def fit(preset, trees):
     import lightgbm
 
-    from xp.experiments.recipe import Recipe
-    from xp.running.validation import Validation
-    from xp.running.workbench import Workbench
-    from xp.running.workers import Workers
+    from xp.config.recipe import Recipe
+    from xp.executors.workers import Workers
+    from xp.runner.validation import Validation
+    from xp.runner.workbench import Workbench
 
     growing, train = [], lightgbm.train
 

@@ -29,11 +29,11 @@ CASES = {"ames": "tabular-lightgbm", "adult": "tabular-lightgbm", "bq": "questio
 def plain_loop(data, seed):
     import optuna
 
-    from xp.experiments.recipe import Recipe
+    from xp.config.recipe import Recipe
+    from xp.executors.workers import Workers
     from xp.models import boosting
-    from xp.running.validation import Validation
-    from xp.running.workbench import Workbench
-    from xp.running.workers import Workers
+    from xp.runner.validation import Validation
+    from xp.runner.workbench import Workbench
     from xp.tuning.space import Space
 
     recipe = Recipe.of(CASES[data]).with_settings({"seed": seed})
@@ -67,8 +67,8 @@ def seconds_to_reach(command, score, sign, limit, folder):
 
 def test_scores(data, *run_ids):
     """Both runs' test scores, and the standard error of their difference."""
-    from xp import bootstrap
-    from xp.commands.references import find_run, load_outcome
+    from xp.api.references import find_run, load_outcome
+    from xp.evaluation import bootstrap
     from xp.tracking.store import open_store
 
     with open_store() as store:

@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import xp
-from xp.running.outcome import Outcome
+from xp.results.outcome import Outcome
 from xp.tracking import embedded
 
 ROOT = Path(__file__).parents[1]

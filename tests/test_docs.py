@@ -9,6 +9,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,19 +17,28 @@ import pytest
 from typer.testing import CliRunner
 
 import xp
-from support import ROOT, lay_out, write
+from support import ROOT, lay_out, need, write
 from xp.cli.main import app
-from xp.experiments.recipe import Recipe
+from xp.config.recipe import Recipe
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXECUTED = ["README", "tutorial", "experiments", "runs", "results", "tuning", "cluster"]
 FAMILIES = ["check", "tabular", "lipreading", "question-pairs", "reply-ranking", "knowledge-graphs"]
+RELEASE = "ea02284"
 SHORTENED = ("model.epochs", "estimator.epochs", ".n_estimators")
 NEED_WEIGHTS = ("crop=dlib", "crop=face-alignment")
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+    """Of today's page, or with a commit, as in `tutorial@ea02284`, of a release's."""
+    page, _, commit = page.partition("@")
+    text = PAGES[page].read_text()
+    if commit:
+        show = ["git", "show", f"{commit}:{PAGES[page].relative_to(ROOT)}"]
+        shown = subprocess.run(show, cwd=ROOT, capture_output=True, text=True)
+        need(shown.returncode == 0, f"git does not have the release {commit} here")
+        text = shown.stdout
+    return re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def commands(code):
@@ -36,7 +46,7 @@ def commands(code):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("xp ")]
 
 
-@pytest.mark.parametrize("page", EXECUTED)
+@pytest.mark.parametrize("page", [*EXECUTED, *(f"{page}@{RELEASE}" for page in EXECUTED)])
 def test_the_examples_run(page):
     lay_out()
     ran = 0
@@ -82,6 +92,13 @@ def test_a_familys_commands_run_on_its_sample(page):
         assert result.exit_code == 0, (arguments, result.stdout, result.stderr)
         latest, ran = json.loads(result.stdout).get("run_id", latest), ran + 1
     assert ran > 1
+
+
+@pytest.mark.parametrize("page", ["knowledge-graphs", "question-pairs", "reply-ranking"])
+def test_the_experiment_on_a_familys_released_page_runs(page):
+    (code,) = (code for _, code in blocks(f"{page}@{RELEASE}") if "@xp.register" in code)
+    write("experiments/own.py", f"import xp\n{code}")
+    assert xp.run(re.search(r'register\("(.*)"', code)[1], folds=2).submission.exists()
 
 
 def test_every_page_with_commands_is_run():

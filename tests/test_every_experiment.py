@@ -8,13 +8,13 @@ import pytest
 
 import xp
 from support import write
-from xp.commands.run import resolve
-from xp.experiments.config import config_text
-from xp.experiments.discovery import experiment_names, find_experiment
-from xp.experiments.recipe import Recipe, presets_of
-from xp.running.validation import Validation
-from xp.running.workbench import Workbench
-from xp.running.workers import Workers
+from xp.api.run import resolve
+from xp.config.discovery import experiment_names, find_experiment
+from xp.config.files import config_text
+from xp.config.recipe import Recipe, presets_of
+from xp.executors.workers import Workers
+from xp.runner.validation import Validation
+from xp.runner.workbench import Workbench
 from xp.tuning.space import Space
 
 pytestmark = pytest.mark.parametrize("name", experiment_names())
@@ -33,7 +33,7 @@ def first_fold(recipe, bench):
     validation = Validation(recipe, bench)
     job = next(iter(validation.jobs.values()))
     (finished,) = validation.run([job])
-    return finished.step, validation.source(job).scorer(bench.data.rows.iloc[job.held_out])
+    return finished.step, validation.member(job).predict(bench.data.rows.iloc[job.held_out])
 
 
 def test_a_folds_labels_do_not_reach_its_predictions(name):

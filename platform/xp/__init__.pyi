@@ -1,108 +1,123 @@
-from . import bags as bags
-from . import devices as devices
-from . import plots as plots
-from .arrays import Array as Array
-from .arrays import spans as spans
-from .arrays import take as take
-from .blending.blender import Blender as Blender
-from .blending.blender import Objective as Objective
-from .blending.blender import WeightedBlender as WeightedBlender
-from .blending.blenders import FixedWeights as FixedWeights
-from .blending.blenders import Greedy as Greedy
-from .blending.blenders import Mean as Mean
-from .blending.blenders import OptimisedWeights as OptimisedWeights
-from .blending.blenders import RankAverage as RankAverage
-from .blending.blenders import Stacking as Stacking
+from .api.blend import blend as blend, import_run as import_run
+from .api.check import check as check
+from .api.compare import compare as compare
+from .api.predict import predict as predict
+from .api.project import cache as cache, list_experiments as list_experiments, new as new
+from .api.registry import (
+    list_models as list_models,
+    promote as promote,
+    register_model as register_model,
+    rollback as rollback,
+)
+from .api.run import run as run
+from .api.runs import list_runs as list_runs, record as record
+from .api.score import score as score
+from .api.show import show as show
+from .api.tune import tune as tune
 from .caching.remembering import remember as remember
-from .commands.blend import blend as blend
-from .commands.blend import import_run as import_run
-from .commands.check import check as check
-from .commands.compare import compare as compare
-from .commands.predict import predict as predict
-from .commands.project import cache as cache
-from .commands.project import list_experiments as list_experiments
-from .commands.project import new as new
-from .commands.registry import list_models as list_models
-from .commands.registry import promote as promote
-from .commands.registry import register_model as register_model
-from .commands.registry import rollback as rollback
-from .commands.run import run as run
-from .commands.runs import list_runs as list_runs
-from .commands.runs import record as record
-from .commands.score import score as score
-from .commands.tune import tune as tune
-from .component import Amount as Amount
-from .component import Component as Component
-from .component import Count as Count
-from .component import Share as Share
-from .component import learnt as learnt
-from .context import current as current
-from .data import Data as Data
-from .data import Truth as Truth
-from .data import Unlabelled as Unlabelled
-from .errors import InputError as InputError
-from .errors import XpError as XpError
-from .errors import import_extra as import_extra
-from .errors import listed as listed
-from .experiments.experiment import Experiment as Experiment
-from .experiments.experiment import register as register
+from .core import devices as devices
+from .core.arrays import (
+    Array as Array,
+    batched as batched,
+    concatenate_ranges as concatenate_ranges,
+    is_classification as is_classification,
+    mean_and_std as mean_and_std,
+    take as take,
+)
+from .core.component import (
+    Amount as Amount,
+    Component as Component,
+    Count as Count,
+    Share as Share,
+    learnt as learnt,
+)
+from .core.context import current as current
+from .core.data import (
+    Data as Data,
+    PredictFunction as PredictFunction,
+    Truth as Truth,
+    Unlabelled as Unlabelled,
+)
+from .core.errors import (
+    InputError as InputError,
+    XpError as XpError,
+    import_extra as import_extra,
+    listed as listed,
+)
+from .core.experiment import Experiment as Experiment, register as register
+from .core.files import atomic as atomic
+from .core.progress import show_progress as show_progress
+from .ensemble.blender import (
+    Blender as Blender,
+    Objective as Objective,
+    WeightedBlender as WeightedBlender,
+)
+from .ensemble.blenders import (
+    FixedWeights as FixedWeights,
+    Greedy as Greedy,
+    Mean as Mean,
+    OptimisedWeights as OptimisedWeights,
+    RankAverage as RankAverage,
+    Stacking as Stacking,
+)
+from .evaluation import plots as plots
+from .evaluation.metrics import (
+    GroupMetric as GroupMetric,
+    MeanMetric as MeanMetric,
+    Metric as Metric,
+    find_metric as find_metric,
+    metric as metric,
+    ndcg as ndcg,
+)
 from .features.blocks import Blocks as Blocks
-from .features.categories import Counts as Counts
-from .features.categories import GroupAggregates as GroupAggregates
+from .features.categories import Counts as Counts, GroupAggregates as GroupAggregates
 from .features.columns import Columns as Columns
 from .features.dates import Dates as Dates
-from .features.encoder import SentenceEncoder as SentenceEncoder
-from .features.free_text import Topics as Topics
-from .features.free_text import Words as Words
-from .features.kinds import AssumedLabelFree as AssumedLabelFree
-from .features.kinds import Augmentation as Augmentation
-from .features.kinds import CrossFitted as CrossFitted
-from .features.kinds import FeatureSet as FeatureSet
-from .features.kinds import LabelFree as LabelFree
-from .features.matrices import CodedMatrix as CodedMatrix
-from .features.matrices import FilledMatrix as FilledMatrix
+from .features.free_text import Topics as Topics, Words as Words
+from .features.kinds import (
+    AssumedLabelFree as AssumedLabelFree,
+    Augmentation as Augmentation,
+    CrossFitted as CrossFitted,
+    FeatureSet as FeatureSet,
+    LabelFree as LabelFree,
+)
+from .features.matrices import CodedMatrix as CodedMatrix, FilledMatrix as FilledMatrix
 from .features.missing import Missing as Missing
 from .features.sequences import Sequences as Sequences
 from .features.target_encoding import TargetEncoding as TargetEncoding
-from .features.word_vectors import WordVectors as WordVectors
-from .files import atomic as atomic
-from .metrics import GroupMetric as GroupMetric
-from .metrics import MeanMetric as MeanMetric
-from .metrics import Metric as Metric
-from .metrics import find_metric as find_metric
-from .metrics import metric as metric
+from .io.cells import (
+    refuse_first as refuse_first,
+    to_groups as to_groups,
+    to_ids as to_ids,
+    to_moments as to_moments,
+    to_numbers as to_numbers,
+)
+from .io.joins import join_rows as join_rows
+from .io.names import find_column as find_column, match_name as match_name
+from .io.paths import (
+    find_file as find_file,
+    find_table as find_table,
+    open_text as open_text,
+    require_file as require_file,
+)
+from .io.tables import (
+    count_columns as count_columns,
+    read_table as read_table,
+    stream_table as stream_table,
+)
 from .models.boosting import LightGBM as LightGBM
-from .models.model import Model as Model
-from .models.model import mean_importances as mean_importances
+from .models.model import Model as Model, mean_importances as mean_importances
 from .models.network import Network as Network
 from .models.torch_module import TorchModule as TorchModule
-from .models.trainer import Examples as Examples
-from .models.trainer import Trainer as Trainer
-from .reading.cells import refuse_first as refuse_first
-from .reading.cells import to_groups as to_groups
-from .reading.cells import to_ids as to_ids
-from .reading.cells import to_moments as to_moments
-from .reading.cells import to_numbers as to_numbers
-from .reading.names import find_column as find_column
-from .reading.names import match_name as match_name
-from .reading.paths import find_file as find_file
-from .reading.paths import find_table as find_table
-from .reading.paths import open_text as open_text
-from .reading.paths import require_file as require_file
-from .reading.tables import count_columns as count_columns
-from .reading.tables import read_table as read_table
-from .reading.tables import stream_table as stream_table
+from .models.trainer import Examples as Examples, Trainer as Trainer
 from .tasks.classes import Classes as Classes
-from .tasks.ranking import Grades as Grades
-from .tasks.ranking import Ranking as Ranking
-from .tasks.ranking import ndcg as ndcg
+from .tasks.ranking import Grades as Grades, Ranking as Ranking
+from .tasks.summaries import Member as Member
 from .tasks.table import Table as Table
-from .tasks.target import Rule as Rule
-from .tasks.target import Scorer as Scorer
-from .tasks.target import Source as Source
-from .tasks.target import Target as Target
-from .tasks.target import Values as Values
+from .tasks.target import Rule as Rule, Target as Target, Values as Values
 from .tasks.task import Task as Task
+from .text import bags as bags
+from .text.encoder import SentenceEncoder as SentenceEncoder
+from .text.word_vectors import WordVectors as WordVectors
 from .tracking.ui import ui as ui
-from .tuning.space import FloatRange as FloatRange
-from .tuning.space import IntRange as IntRange
+from .tuning.space import FloatRange as FloatRange, IntRange as IntRange

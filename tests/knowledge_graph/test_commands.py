@@ -10,9 +10,9 @@ import pytest
 
 import xp
 from support import all_runs, artifact, write
-from xp.commands.references import load_predictor
+from xp.api.references import load_predictor
 from xp.tracking.store import open_store
-from xp_experiments.knowledge_graph import export, sample
+from xp_experiments.knowledge_graph.data import export, sample
 
 SMALL = {"epochs": 6, "dimensions": 16}
 

@@ -6,8 +6,8 @@ import pytest
 
 import xp
 from support import write
-from xp_experiments.knowledge_graph import euler, sample
-from xp_experiments.knowledge_graph.reading import read_graph
+from xp_experiments.knowledge_graph.data import euler, sample
+from xp_experiments.knowledge_graph.data.reading import read_graph
 
 FACTS = [
     ("00260881", "NA", "260881"),

@@ -8,17 +8,26 @@ import torch
 from sklearn.base import clone
 
 import xp
-from xp.context import using
-from xp_experiments.knowledge_graph import factorisations, graph, optimizer, sample, similarity
-from xp_experiments.knowledge_graph.batches import Batches
+from xp.core.context import using
+from xp_experiments.knowledge_graph import similarity
+from xp_experiments.knowledge_graph.data import graph, sample
 from xp_experiments.knowledge_graph.embedding import Embedding
-from xp_experiments.knowledge_graph.factorisations import ComplEx, TNTComplEx
-from xp_experiments.knowledge_graph.fused import FusedTrainer
-from xp_experiments.knowledge_graph.history import History
-from xp_experiments.knowledge_graph.recurrence import Recurrence
+from xp_experiments.knowledge_graph.models import factorisations
+from xp_experiments.knowledge_graph.models.factorisations import ComplEx, TNTComplEx
+from xp_experiments.knowledge_graph.models.history import History
+from xp_experiments.knowledge_graph.models.recurrence import Recurrence
+from xp_experiments.knowledge_graph.models.translations import (
+    TransD,
+    TransE,
+    TransH,
+    TransR,
+    TTransE,
+)
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
-from xp_experiments.knowledge_graph.training import GraphTrainer
-from xp_experiments.knowledge_graph.translations import TransD, TransE, TransH, TransR, TTransE
+from xp_experiments.knowledge_graph.training import optimizer
+from xp_experiments.knowledge_graph.training.fused import FusedTrainer
+from xp_experiments.knowledge_graph.training.sampling import BatchSampler
+from xp_experiments.knowledge_graph.training.trainer import GraphTrainer
 
 
 class DistMult(Embedding):
@@ -183,10 +192,10 @@ def test_scoring_all_against_all_equals_the_definition(measure, count, tolerance
 
     with torch.no_grad(), using(threads=2):
         torch.testing.assert_close(measure.crossed(*vectors), expected, atol=1e-4, rtol=1e-4)
-    slopes = torch.autograd.grad((measure.crossed(*vectors) * weights).sum(), vectors)
+    gradients = torch.autograd.grad((measure.crossed(*vectors) * weights).sum(), vectors)
 
     for ours, theirs in zip(
-        slopes, torch.autograd.grad((expected * weights).sum(), vectors), strict=True
+        gradients, torch.autograd.grad((expected * weights).sum(), vectors), strict=True
     ):
         assert (ours - theirs).norm() < tolerance * theirs.norm()
 
@@ -211,9 +220,10 @@ def test_processes_partition_the_facts(problem, monkeypatch, kind):
     facts = np.c_[np.zeros((500, 2), int), np.arange(500) % 4, np.arange(500)]
     dealt = []
     for process in range(3):
-        monkeypatch.setattr(xp.devices, "team", lambda process=process: (process, 3))
+        monkeypatch.setattr(xp.devices, "rank", lambda process=process: process)
+        monkeypatch.setattr(xp.devices, "world_size", lambda: 3)
         batches = [
-            batch for _, batch in Batches(model, facts, None).epoch(np.random.default_rng(0))
+            batch for _, batch in BatchSampler(model, facts, None).epoch(np.random.default_rng(0))
         ]
         dealt.append([batch.times[batch.weights > 0] for batch in batches])
         if model.projects:
@@ -254,14 +264,14 @@ def test_a_training_fact_is_hidden_from_its_own_query():
     facts = pd.DataFrame(rows, columns=["head", "relation", "tail", "time"])
     query = graph.queries_of(facts[:1], graph.TAIL)
 
-    hidden = History(facts, 100).evidence(query)
-    absent = History(facts[1:], 100).evidence(query.drop(columns="answer"))
+    hidden = History(facts, 100).features(query)
+    absent = History(facts[1:], 100).features(query.drop(columns="answer"))
 
     assert hidden.voted[hidden.ballots].tolist() == [2, 1, 3]
     assert hidden.settled.tolist() == [2]
     np.testing.assert_array_equal(hidden.counts[:5, 1:], absent.counts[:5, 1:])
     np.testing.assert_array_equal(hidden.counts[6:, 1], absent.counts[6:, 1])
-    latest = History(facts, 2).evidence(query.drop(columns="answer").assign(time=9.0))
+    latest = History(facts, 2).features(query.drop(columns="answer").assign(time=9.0))
     assert latest.voted[latest.ballots].tolist() == [1, 3]
 
 
@@ -269,9 +279,9 @@ def test_paths_lead_to_a_partners_partner_on_that_day():
     rows = [(0, 0, 1, 1.0), (1, 0, 2, 1.0), (1, 0, 3, 2.0), (4, 0, 5, 1.0)]
     facts = pd.DataFrame(rows, columns=["head", "relation", "tail", "time"])
 
-    evidence = History(facts, 100).evidence(graph.queries_of(facts[:1], 0).drop(columns="answer"))
+    features = History(facts, 100).features(graph.queries_of(facts[:1], 0).drop(columns="answer"))
 
-    reached = [np.flatnonzero(counts).tolist() for counts in evidence.counts[5:]]
+    reached = [np.flatnonzero(counts).tolist() for counts in features.counts[5:]]
     assert reached == [[0, 2, 3], [0, 2], [0, 2, 3], [0, 2]]
 
 
@@ -289,9 +299,12 @@ def test_the_row_optimizer_equals_torchs(monkeypatch, kind, is_compiled):
     ours = torch.nn.Sequential(torch.nn.Embedding(9, 4, sparse=True), torch.nn.Linear(4, 2))
     theirs = copy.deepcopy(ours)
     theirs[0].sparse = False
-    paces = dict.fromkeys(ours.parameters(), 0.5)
+    lr_scales = dict.fromkeys(ours.parameters(), 0.5)
     adaptive = kind is torch.optim.Adagrad
-    steppers = optimizer.RowOptimizer(paces, 0.2, adaptive=adaptive), kind(theirs.parameters(), 0.1)
+    steppers = (
+        optimizer.RowOptimizer(lr_scales, 0.2, adaptive=adaptive),
+        kind(theirs.parameters(), 0.1),
+    )
 
     for ids in torch.randint(9, (3, 6)):
         theirs.zero_grad()
@@ -309,8 +322,10 @@ def test_the_n3_penalty_has_the_slope_of_its_definition():
     found = factorisations._cubed_moduli(vectors)
 
     torch.testing.assert_close(found, expected)
-    slopes = (torch.autograd.grad(each @ torch.arange(5.0), vectors) for each in (found, expected))
-    torch.testing.assert_close(*slopes)
+    gradients = (
+        torch.autograd.grad(each @ torch.arange(5.0), vectors) for each in (found, expected)
+    )
+    torch.testing.assert_close(*gradients)
 
 
 @pytest.mark.parametrize("kind", [TransE, TransH])

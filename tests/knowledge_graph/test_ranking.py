@@ -6,7 +6,8 @@ import pytest
 
 import xp
 from support import write
-from xp_experiments.knowledge_graph import ranking, sample, target
+from xp_experiments.knowledge_graph.data import sample
+from xp_experiments.knowledge_graph.evaluation import ranking, target
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 
 

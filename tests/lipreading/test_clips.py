@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import xp
-from xp.context import Report, using
+from xp.core.context import Report, using
 from xp_experiments.lipreading import sample
 from xp_experiments.lipreading.clips import find_clips
 from xp_experiments.lipreading.crops import MouthCrops

@@ -12,7 +12,7 @@ import torch
 
 import xp
 from support import need, shared_data
-from xp.context import Report, using
+from xp.core.context import Report, using
 from xp_experiments.lipreading import crops, landmarks
 from xp_experiments.lipreading.clips import StoredClip, find_clips
 from xp_experiments.lipreading.decoding import decode

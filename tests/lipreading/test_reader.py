@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 import xp
-from xp.context import Report, using
-from xp.experiments.recipe import Recipe
+from xp.config.recipe import Recipe
+from xp.core.context import Report, using
 from xp_experiments.lipreading import augmentation, network, sample
 from xp_experiments.lipreading.decoding import resized
 from xp_experiments.lipreading.heads import StepHead

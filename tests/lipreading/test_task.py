@@ -8,18 +8,18 @@ import pandas as pd
 import pytest
 
 import xp
-from xp.context import Report, using
+from xp.core.context import Report, using
 from xp_experiments.lipreading import sample
 from xp_experiments.lipreading.crops import MouthCrops
 from xp_experiments.lipreading.slots import METRICS, Slots
-from xp_experiments.lipreading.task import Codes, Words
+from xp_experiments.lipreading.task import CodeClips, WordClips
 
 LABELS = "hack_lip_train.txt"
 
 
 def read(data, task=None):
     with using(report=Report()) as context:
-        return (task or Codes()).read(data), context.report.notes
+        return (task or CodeClips()).read(data), context.report.notes
 
 
 def pairs(data):
@@ -54,7 +54,7 @@ def test_labels_as_people_save_them(data, style):
 @pytest.mark.parametrize("codes", [["0007", "1230"], ["AB", "zA"], ["一二三", "三,一"]])
 def test_slots_and_alphabet_come_from_the_labels(data, codes):
     save(data / LABELS, [(name, codes[i % 2]) for i, (name, _) in enumerate(pairs(data))])
-    read(data, task := Codes())
+    read(data, task := CodeClips())
     certain = np.eye(len(task.target_.alphabet))[task.target_.encode(codes)].reshape(2, -1)
     task.write_submission(pd.DataFrame(index=["007", "07"]), certain, data / "out")
     written = pd.read_csv(data / "out", header=None, dtype=str).to_numpy().tolist()
@@ -65,7 +65,7 @@ def test_words_stay_text_in_any_encoding(data):
     words = ["落后", "NA", "085"]
     rows = [(name, words[i % 3]) for i, (name, _) in enumerate(pairs(data))]
     save(data / LABELS, rows, encoding="gbk")
-    read(data, task := Words(prefix="hack_lip", encoding="gbk"))
+    read(data, task := WordClips(prefix="hack_lip", encoding="gbk"))
     assert task.target_.names == sorted(words)
 
 
@@ -123,7 +123,7 @@ def test_speakers_become_groups(data):
 
     save(data / "few.txt", list(speakers.items())[1:])
     with pytest.raises(xp.InputError, match=f"few.txt has no speaker for {next(iter(speakers))}"):
-        read(data, Codes(speakers=data / "few.txt"))
+        read(data, CodeClips(speakers=data / "few.txt"))
 
 
 def test_the_metrics_of_codes():
@@ -138,7 +138,7 @@ def test_the_metrics_of_codes():
 
 def test_served_rows_give_the_crops_of_the_files(data, save_video):
     save_video(data / "hack_lip_test/v.mp4", sample.draw([1, 2], np.random.default_rng(0)), "mp4v")
-    task = Codes()
+    task = CodeClips()
     rows = task.read_test(data).rows
     expected, raw = MouthCrops().transform(rows), task.raw_example(rows)
     shutil.rmtree(data)
@@ -151,4 +151,4 @@ def test_a_request_cannot_name_a_file_of_the_server(project, save_video):
     encoded = [base64.b64encode(each).decode() for each in (bytes(video), playlist)]
     for cell in [str(video), video, [str(video)], None, *encoded]:
         with pytest.raises(xp.InputError, match="clip in row 1"):
-            MouthCrops().transform(Codes().parse(pd.DataFrame({"clip": [cell]})))
+            MouthCrops().transform(CodeClips().parse(pd.DataFrame({"clip": [cell]})))

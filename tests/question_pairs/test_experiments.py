@@ -8,8 +8,8 @@ import pytest
 
 import xp
 from support import write
-from xp.commands.references import load_predictor
-from xp.context import using
+from xp.api.references import load_predictor
+from xp.core.context import using
 from xp.tracking.store import open_store
 from xp_experiments.question_pairs.features.embedded import Embedded, EmbeddedPairs
 from xp_experiments.question_pairs.features.encoded import Encoded

@@ -6,11 +6,10 @@ from math import sqrt
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from support import ROOT
-from xp.context import using
+from xp.core.context import using
 from xp_experiments.question_pairs.features import overlap
 from xp_experiments.question_pairs.features.cooccurrence import CoOccurrence
 from xp_experiments.question_pairs.features.label_graph import LabelGraph
@@ -18,6 +17,7 @@ from xp_experiments.question_pairs.features.overlap import TextOverlap
 from xp_experiments.question_pairs.features.powerful import PowerfulTokens
 from xp_experiments.question_pairs.features.token_weights import GRAMS, TokenWeights
 from xp_experiments.question_pairs.graphs.graph import Graph
+from xp_experiments.question_pairs.resources import PairResources
 from xp_experiments.question_pairs.tokens import Tokens
 
 plain = runpy.run_path(str(ROOT / "benchmarks/question_pairs_formulas.py"))
@@ -174,7 +174,7 @@ def test_label_graph(problem):
     pairs, y, others = problem
     unlabelled = pd.concat([pairs, others[:1]])
 
-    with using(resources={"all_pairs": unlabelled}):
+    with using(resources=PairResources(unlabelled)):
         found = LabelGraph().fit(pairs, y).transform(others)
 
     statement = plain["all_of_label_graph"]

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import xp
-from xp.context import using
+from xp.core.context import using
 from xp_experiments.question_pairs.features.augmentation import InferredPairs
 from xp_experiments.question_pairs.features.cooccurrence import CoOccurrence
 from xp_experiments.question_pairs.features.label_graph import LabelGraph

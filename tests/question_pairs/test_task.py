@@ -6,7 +6,7 @@ import pytest
 
 import xp
 from support import shared_data, write
-from xp.context import Report, using
+from xp.core.context import Report, using
 from xp_experiments.question_pairs.task import QuestionPairs
 
 QUESTIONS = "qid,words,chars\n007,绑定 手机,绑 定 手 机\n07,手机 绑定,手 机 绑 定\nNA,还款,还 款\n"
@@ -100,7 +100,7 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(quora, project):
         ("question", QUESTIONS.replace("还款,还 款", ","), r"line 3.*'NA'.*line 4 of question.csv"),
         pytest.param("train", QUORA.replace("NA", "a" * 100_001), "line 3.*longer", id="long"),
         ("question", QUESTIONS + "07,a,a\n", r"line 5, column 'qid': '07' repeats"),
-        ("sample_submission", "y_pre\n0.5\n", "3 test pairs, but 1 in the sample submission"),
+        ("sample_submission", "y_pre\n0.5\n", "sample submission has 1 rows and the test file 3"),
     ],
 )
 def test_bad_input_is_named(contest, name, text, message):

@@ -8,13 +8,15 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xp
-from xp.context import using
-from xp_experiments.reply_ranking import counting, embeddings, morphology, next_line, recipes
-from xp_experiments.reply_ranking.language import Corpus, Language
-from xp_experiments.reply_ranking.ngrams import Ngrams
-from xp_experiments.reply_ranking.spelling import CharacterTfidf, Rivals
+from xp.core.context import using
+from xp_experiments.reply_ranking import recipes
+from xp_experiments.reply_ranking.features import counting, embeddings, next_line
+from xp_experiments.reply_ranking.features.spelling import CharacterTfidf, ReplySimilarities
 from xp_experiments.reply_ranking.task import ReplyRanking
-from xp_experiments.reply_ranking.texts import Texts
+from xp_experiments.reply_ranking.text import morphology
+from xp_experiments.reply_ranking.text.language import Corpus, Language
+from xp_experiments.reply_ranking.text.ngrams import Ngrams
+from xp_experiments.reply_ranking.text.texts import Texts
 
 
 def dialogue(line, *replies, earlier=""):
@@ -23,7 +25,7 @@ def dialogue(line, *replies, earlier=""):
 
 
 def described(feature_set, rows, corpus=None, **language):
-    with using(resources={"language": Language(Corpus(corpus), **language)}):
+    with using(resources=Language(Corpus(corpus), **language)):
         return feature_set.fit_transform(rows)
 
 
@@ -97,7 +99,7 @@ def test_each_word_is_parsed_once():
 def test_rivals_are_the_other_replies_of_the_same_context():
     alone = dialogue("а", "да да да").assign(context_id="2")
     rows = pd.concat([dialogue("а", "да да да", "да да да", "нет"), alone], ignore_index=True)
-    found = described(Rivals(), rows)
+    found = described(ReplySimilarities(), rows)
     assert found["nearest rival by characters"].tolist() == pytest.approx([1, 1, 0, 0])
     assert found["mean rival by characters"].tolist() == pytest.approx([0.5, 0.5, 0, 0])
 

@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 import xp
-from xp.commands.references import load_predictor
-from xp.context import using
-from xp.experiments.recipe import Recipe
+from xp.api.references import load_predictor
+from xp.config.recipe import Recipe
+from xp.core.context import using
 from xp.tracking.store import open_store
-from xp_experiments.reply_ranking import meaning, sample
-from xp_experiments.reply_ranking.boosting import GoodAndBad
+from xp_experiments.reply_ranking import sample
+from xp_experiments.reply_ranking.features import meaning
+from xp_experiments.reply_ranking.models.boosting import GoodAndBad
 from xp_experiments.reply_ranking.task import FIELDS, ReplyRanking
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score
 
 import xp
 from support import lay_out
-from xp.context import using
+from xp.core.context import using
 from xp_experiments.tabular.blender import SteadyWeights
 from xp_experiments.tabular.kernel import Kernel
 from xp_experiments.tabular.linear import Linear

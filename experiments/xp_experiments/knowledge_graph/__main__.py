@@ -6,8 +6,8 @@ from pathlib import Path
 import typer
 
 import xp
-from xp_experiments.knowledge_graph import euler
-from xp_experiments.knowledge_graph.reading import read_graph
+from xp_experiments.knowledge_graph.data import euler
+from xp_experiments.knowledge_graph.data.reading import read_graph
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 
 

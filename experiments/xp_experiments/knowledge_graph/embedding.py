@@ -1,156 +1,31 @@
-"""The base of embedding models. It samples, trains, scores all entities and exports."""
+"""The base of embedding models: a scoring model with its trainer and its export."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, cast
 
-import numpy as np
-import pandas as pd
-import torch
 from torch import Tensor, nn
 
 import xp
-from xp_experiments.knowledge_graph.batches import Batch
-from xp_experiments.knowledge_graph.graph import Names
-from xp_experiments.knowledge_graph.losses import Scores, hinge, sampled_softmax
-from xp_experiments.knowledge_graph.optimizer import RowOptimizer
-from xp_experiments.knowledge_graph.similarity import Dot, Similarity
-from xp_experiments.knowledge_graph.training import GraphTrainer
+from xp_experiments.knowledge_graph.data.graph import Names
+from xp_experiments.knowledge_graph.scoring.model import EmbeddingTable, ScoringModel
+from xp_experiments.knowledge_graph.training.optimizer import RowOptimizer
+from xp_experiments.knowledge_graph.training.trainer import GraphTrainer
 
-Per = Literal["entity", "relation", "direction", "time"]
-
-_MOST_NUMBERS = 64_000_000  # in the entity table, unless `dimensions` is given: 256 MB
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 100
-_ENTITIES_AT_ONCE = 1 << 16
 
 
-class Table(nn.Embedding):
-    """A vector for each entity, relation, direction of a relation, or time. Direction
-    `2 * relation + side` is that relation when the side is asked for. `pace` scales its
-    learning rate."""
+class Embedding(ScoringModel):
+    """The base of embedding models, which samples negatives, trains, ranks and exports.
 
-    def __init__(self, per: Per, start: Tensor, pace: float = 1.0) -> None:
-        super().__init__(len(start), start.shape[1], sparse=True, _weight=start)
-        self.per, self.pace = per, pace
-
-
-class Embedding(xp.Network):
-    """A fact scores `similarity(move(embed(given), relate(relation)), embed(answer))`.
-
-    A subclass adds to `tables` and overrides some of those four, and perhaps `judge` or
-    `penalty`. If its `embed` depends on the relation, it sets `projects`. A size that is
-    left as None follows the graph.
+    A fact scores `similarity(move(embed(given), relate(relation)), embed(answer))`. A subclass
+    needs `move`, and may override the others, `tables`, `judge` and `penalty`.
     """
 
-    _: KW_ONLY
-    dimensions: xp.Count | None = None
-    objective: Literal["softmax", "margin"] = "softmax"
-    margin: xp.Amount = 1.0
-    corrupt: Literal["both", "head", "tail", "either"] = "both"
-    negatives: xp.Count = 1024
-    sharing: xp.Count | None = None  # facts with the same negatives; by default the whole batch
-    popular: xp.Share = 0.5  # of the negatives, drawn by how many facts an entity has
-    regularisation: xp.Amount | None = 1e-3
-    initial_scale: xp.Amount = 0.1
-    epochs: xp.Count | None = None  # type: ignore[assignment]
-    batch_size: xp.Count = 1024
-    optimizer: Literal["adagrad", "sgd"] = "adagrad"
-    learning_rate = 0.3
-    weight_decay = 0.0
-    warmup = 0.0
-    width_: int = xp.learnt()
-    sizes_: dict[str, int] = xp.learnt()
-    times_: xp.Array = xp.learnt()
-
-    usual_dimensions: ClassVar[int] = 256
-    usual_visits: ClassVar[int] = 3_200_000  # epochs times facts
-    projects: ClassVar[bool] = False
-    needs_dates: ClassVar[bool] = False
-    distributed = True
-
-    def tables(self) -> dict[str, Table]:
-        return {"entities": self.table("entity"), "relations": self.table("direction")}
-
-    def embed(self, entities: Tensor, relations: Tensor) -> Tensor:
-        """Ids of shape (1 or runs, n) and (runs, 1) give vectors: (1 or runs, n, width)."""
-        return self.lookup("entities", entities)
-
-    def relate(self, relations: Tensor, sides: Tensor, times: Tensor) -> Tensor:
-        """A vector for each query. The three arguments broadcast together."""
-        return self.lookup("relations", 2 * relations + sides)
-
-    def move(self, given: Tensor, relation: Tensor) -> Tensor:
-        """Where the answer is expected."""
-        raise NotImplementedError
-
-    @property
-    def similarity(self) -> Similarity:
-        return Dot()
-
-    def judge(self, scores: Scores, batch: Batch) -> Tensor:
-        """The loss of each fact."""
-        if self.objective == "margin":
-            return hinge(scores, self.margin)
-        return sampled_softmax(scores, batch, self.sizes_["entity"])
-
-    def penalty(self, ends: Tensor, relation: Tensor, batch: Batch) -> Tensor:
-        """What `regularisation` weighs, as (runs, length)."""
-        return ends.square().sum(dim=(2, 3)) + relation.square().sum(dim=3).mean(dim=2)
-
-    def table(
-        self, per: Per, width: int | None = None, scale: float | None = None, pace: float = 1.0
-    ) -> Table:
-        """Uniform within ± `scale`. The last entity and relation stand for all unknown ones."""
-        relations, scale = (
-            self.sizes_["relation"] + 1,
-            self.initial_scale if scale is None else scale,
-        )
-        rows = {"entity": self.sizes_["entity"] + 1, "relation": relations}
-        rows |= {"direction": 2 * relations, "time": len(self.times_)}
-        return Table(
-            per, torch.empty(rows[per], width or self.width_).uniform_(-scale, scale), pace
-        )
-
-    def lookup(self, table: str, ids: Tensor) -> Tensor:
-        vectors: Tensor = self.module_.get_submodule(table)(ids)
-        return vectors
-
-    def losses(self, batch: Batch) -> Tensor:
-        """The loss of each fact. Each entity is looked up once for both sides."""
-        of_run, sides = batch.relations[:, :1], torch.arange(2, device=batch.ends.device)
-        ends = self.embed(batch.ends.flatten(1), of_run).unflatten(1, (-1, 2))
-        rivals = self.embed(batch.negatives.flatten(1), of_run)
-        rivals = rivals.reshape(-1, batch.negatives.shape[2], rivals.shape[2])
-        relation = self.relate(
-            batch.relations[..., None], sides[batch.sides], batch.times[..., None]
-        )
-        given, answers = batch.given_and_answers(ends)
-        queries, similarity = self.move(given, relation), self.similarity
-        negative = similarity.crossed(queries.reshape(len(rivals), -1, queries.shape[3]), rivals)
-        positive = similarity.paired(queries, answers).flatten(0, 1)
-        loop = similarity.paired(queries, given) if self.objective == "softmax" else positive
-        scores = Scores(positive, negative.view(*positive.shape, -1), loop.view_as(positive))
-        losses = self.judge(scores, batch)
-        if self.regularisation:
-            losses = losses + self.regularisation * self.penalty(ends, relation, batch).flatten()
-        return losses
-
-    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
-        rows = X["rows"]
-        if self.needs_dates and "time" not in rows:
-            raise xp.InputError(f"{type(self).__name__} needs a date as each fact's fourth column.")
-        entities = int(max(rows["entity"].max(), y.max())) + 1
-        self.sizes_ = {"entity": entities, "relation": int(rows["relation"].max()) + 1}
-        self.times_ = np.unique(rows["time"]) if self.needs_dates else np.zeros(1)
-        affordable = max(32, _MOST_NUMBERS // entities // 32 * 32)
-        self.width_ = self.dimensions or min(self.usual_dimensions, affordable)
-        return nn.ModuleDict(self.tables())
-
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> Any:
-        paces = {table.weight: table.pace for _, table in self._named_tables()}
+        lr_scales = {table.weight: table.lr_scale for _, table in self.named_tables()}
         return RowOptimizer(
-            {parameter: paces.get(parameter, 1.0) for parameter in parameters},
+            {parameter: lr_scales.get(parameter, 1.0) for parameter in parameters},
             self.learning_rate,
             adaptive=self.optimizer == "adagrad",
             weight_decay=self.weight_decay,
@@ -166,56 +41,12 @@ class Embedding(xp.Network):
             sized.epochs = min(max(round(self.usual_visits / facts), _FEWEST_EPOCHS), _MOST_EPOCHS)
         if self.regularisation is None:
             sized.regularisation = self.usual_regularisation(facts / self.sizes_["entity"])
-        xp.current().report.numbers |= {
-            "epochs": sized.epochs or 0,
-            "dimensions": self.width_,
-            "regularisation": sized.regularisation or 0,
-        }
+        chosen = {"epochs": sized.epochs or 0, "regularisation": sized.regularisation or 0}
+        xp.current().report.numbers |= chosen | {"dimensions": self.width_}
         return sized.trainer_class()(sized, examples)
 
     def usual_regularisation(self, facts_per_entity: float) -> float:
         return 0.0
-
-    @torch.no_grad()
-    def average_unknown(self) -> None:
-        """An entity that no training fact names is taken for an average one."""
-        for _, table in self._named_tables():
-            if table.per == "entity":
-                table.weight[-1] = table.weight[:-1].mean(dim=0)
-
-    def time_codes(self, rows: pd.DataFrame) -> xp.Array:
-        """The nearest time that training has."""
-        if not self.needs_dates:
-            return np.zeros(len(rows), dtype=np.int32)
-        return np.asarray(np.searchsorted((self.times_[1:] + self.times_[:-1]) / 2, rows["time"]))
-
-    def predict(self, X: Any) -> xp.Array:
-        device = xp.devices.choose(self.device, for_training=False)
-        with xp.devices.repeatable(0), xp.devices.moved(self.module_, device):
-            return self.score_all(X["rows"], device)
-
-    @torch.no_grad()
-    def score_all(self, rows: pd.DataFrame, device: torch.device) -> xp.Array:
-        """A score for each query and each entity that training has."""
-        count = self.sizes_["entity"]
-        columns = [known(rows[name], size) for name, size in self.sizes_.items()]
-        columns += [rows["side"].to_numpy(np.int64), self.time_codes(rows)]
-        entities, relations, sides, times = xp.devices.send(columns, device)
-        # Consecutive queries of one relation share the projection of the entities.
-        lengths = relations.unique_consecutive(return_counts=True)[1].tolist()
-        runs = []
-        for run in torch.arange(len(rows), device=device).split(
-            lengths if self.projects else len(rows)
-        ):
-            of_run = relations[None, run[:1]]
-            relation = self.relate(relations[run], sides[run], times[run])
-            queries = self.move(self.embed(entities[None, run], of_run), relation)
-            blocks = [
-                self.similarity.crossed(queries, self.embed(some[None], of_run))[0]
-                for some in torch.arange(count, device=device).split(_ENTITIES_AT_ONCE)
-            ]
-            runs.append(_joined(blocks, dim=1))
-        return _joined(runs, dim=0).cpu().numpy()
 
     def embeddings(self, names: Names) -> Iterator[tuple[str, Sequence[str], xp.Array]]:
         """Each table with the names of its rows."""
@@ -226,21 +57,8 @@ class Embedding(xp.Network):
             "direction": [name + mark for name in relations for mark in ("", " (inverse)")],
             "time": names.dates(self.times_) if self.needs_dates else [],
         }
-        for name, table in self._named_tables():
+        for name, table in self.named_tables():
             yield name, labels[table.per], self.exported(name, len(labels[table.per])).numpy()
 
     def exported(self, table: str, count: int) -> Tensor:
-        return cast(Table, self.module_.get_submodule(table)).weight.detach()[:count]
-
-    def _named_tables(self) -> list[tuple[str, Table]]:
-        children = self.module_.named_children()
-        return [(name, child) for name, child in children if isinstance(child, Table)]
-
-
-def _joined(parts: list[Tensor], dim: int) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
-
-
-def known(codes: pd.Series, count: int) -> xp.Array:
-    """Codes below `count` as they are, and `count` for any name that training lacks."""
-    return np.where((codes < 0) | (codes >= count), count, codes).astype(np.int64)
+        return cast(EmbeddingTable, self.module_.get_submodule(table)).weight.detach()[:count]

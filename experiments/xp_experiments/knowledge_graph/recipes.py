@@ -1,8 +1,14 @@
 import xp
-from xp_experiments.knowledge_graph.factorisations import ComplEx, TNTComplEx
-from xp_experiments.knowledge_graph.recurrence import Recurrence
+from xp_experiments.knowledge_graph.models.factorisations import ComplEx, TNTComplEx
+from xp_experiments.knowledge_graph.models.recurrence import Recurrence
+from xp_experiments.knowledge_graph.models.translations import (
+    TransD,
+    TransE,
+    TransH,
+    TransR,
+    TTransE,
+)
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
-from xp_experiments.knowledge_graph.translations import TransD, TransE, TransH, TransR, TTransE
 
 _QUICK: dict[str, object] = {"model.epochs": 2}
 

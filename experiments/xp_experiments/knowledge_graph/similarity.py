@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-import xp
-from xp_experiments.knowledge_graph import distance_kernels
+from xp_experiments.knowledge_graph.kernels import distances
 
-_SMALLEST_SLOPED = 1e-2  # keeps the gradient of a root finite
+_SMALLEST_DIVISOR = 1e-2  # keeps the gradient of a root finite
 _FEWEST_FOR_A_PRODUCT = 8  # queries for each set of candidates
 _FEWEST_FOR_BFLOAT16 = 1 << 16  # scores
 
@@ -74,8 +73,8 @@ def _are_few(queries: Tensor) -> bool:
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
     """Large products for training run in bfloat16 where the hardware has it. Ranking never does."""
-    if len(left) == 1 and not torch.is_grad_enabled():
-        return xp.devices.linear(left.contiguous(), right[0].contiguous())
+    if left.is_cpu and not torch.is_grad_enabled():  # on AMD, NumPy's is thrice as fast as torch's
+        return torch.from_numpy(left.detach().numpy() @ right.detach().numpy().mT)
     is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
     if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
         return left @ right.mT
@@ -111,7 +110,7 @@ class _NegatedRoot(torch.autograd.Function):
     def forward(context: Any, squares: Tensor) -> Tensor:
         context.mark_dirty(squares)
         if squares.is_cpu and squares.dtype == torch.float32:  # in one pass rather than three
-            distance_kernels.negate_roots(squares.detach().view(-1).numpy())
+            distances.negate_roots(squares.detach().view(-1).numpy())
         else:
             squares.abs_().sqrt_().neg_()
         context.save_for_backward(squares)
@@ -120,8 +119,8 @@ class _NegatedRoot(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
         (negated_roots,) = context.saved_tensors
-        slopes: Tensor = (2 * negated_roots).clamp_max_(-_SMALLEST_SLOPED)
-        return gradient / slopes
+        gradients: Tensor = (2 * negated_roots).clamp_max_(-_SMALLEST_DIVISOR)
+        return gradient / gradients
 
 
 class _NegatedManhattan(torch.autograd.Function):
@@ -130,11 +129,11 @@ class _NegatedManhattan(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, queries: Tensor, entities: Tensor) -> Tensor:
         context.arrays = [each.detach().contiguous().numpy() for each in (queries, entities)]
-        return torch.from_numpy(distance_kernels.negated_manhattan(*context.arrays))
+        return torch.from_numpy(distances.negated_manhattan(*context.arrays))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        slopes = distance_kernels.negated_manhattan_slopes(
+        gradients = distances.negated_manhattan_gradients(
             gradient.contiguous().numpy(), *context.arrays
         )
-        return tuple(map(torch.from_numpy, slopes))
+        return tuple(map(torch.from_numpy, gradients))

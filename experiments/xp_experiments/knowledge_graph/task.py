@@ -8,41 +8,45 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-from xp_experiments.knowledge_graph import fact_files, graph, reading, sample, target
-from xp_experiments.knowledge_graph.graph import ASKED, QUESTION, SIDES, TAIL, UNKNOWN
-from xp_experiments.knowledge_graph.target import Answers
+from xp_experiments.knowledge_graph.data import fact_files, graph, reading, sample
+from xp_experiments.knowledge_graph.data.graph import ASKED, QUESTION, SIDES, TAIL, UNKNOWN
+from xp_experiments.knowledge_graph.evaluation import target
+from xp_experiments.knowledge_graph.evaluation.target import EntityRanking
 
 
 class KnowledgeGraph(xp.Task):
-    """A training fact is one row. A validation or test fact is two: a query for each end.
+    """A graph's facts. A validation or test fact is two rows: a query for each of its ends.
 
-    `held_out_share` sizes each split that a folder without validation facts is cut into.
+    Parameters
+    ----------
+    encoding : str
+        The files' encoding.
+    day_first : bool, optional
+        Whether `01/02/2014` is in February, where nothing in the file settles it.
+    held_out_share : float
+        The share of the facts in each split that a folder without validation facts is cut into.
     """
 
     encoding: str = "utf-8-sig"
-    day_first: bool | None = None  # for dates such as 01/02/2014
+    day_first: bool | None = None
     held_out_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.05
     metric = "mrr"
-    target_: Answers = xp.learnt()
+    target_: EntityRanking = xp.learnt()
 
     own_metrics = target.METRICS
     label_columns = ("answer",)
 
     def read(self, folder: Path) -> xp.Data:
         read = reading.read_graph(folder, self.encoding, self.held_out_share, self.day_first)
-        self.target_ = Answers(read)
+        self.target_ = EntityRanking(read)
         _note_repeats(read)
         parts = [graph.queries_of(read.train, TAIL), graph.both_ways(read.valid)]
         rows, trained = pd.concat(parts, ignore_index=True), len(read.train)
         facts = np.arange(len(rows), dtype=np.int32)
         facts[trained + 1 :: 2] -= 1
-        return xp.Data(
-            rows,
-            rows["answer"].to_numpy(),
-            test=_unlabelled(read.test) if len(read.test) else None,
-            groups=facts,
-            folds=np.where(facts < trained, np.int8(-1), np.int8(0)),
-        )
+        test = _unlabelled(read.test) if len(read.test) else None
+        folds = np.where(facts < trained, np.int8(-1), np.int8(0))
+        return xp.Data(rows, rows["answer"].to_numpy(), test, groups=facts, folds=folds)
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
         if found := reading.read_test_texts(folder, self.encoding):
@@ -147,7 +151,7 @@ def _texts(facts: pd.DataFrame, names: graph.Names) -> pd.DataFrame:
     return texts.assign(date=names.dates(facts["time"].to_numpy())) if names.calendar else texts
 
 
-def _note_repeats(read: graph.Graph) -> None:
+def _note_repeats(read: graph.SplitGraph) -> None:
     trained = pd.util.hash_pandas_object(read.train, index=False)
     for split, facts in [("validation", read.valid), ("test", read.test)]:
         held_out = pd.util.hash_pandas_object(facts, index=False)

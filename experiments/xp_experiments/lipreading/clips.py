@@ -135,11 +135,11 @@ def _numbered_series(folder: Path, names: Iterable[str]) -> tuple[str, ...]:
             series[match[1], match[3]].append((int(match[2]), name))
     if not series:
         return ()
-    frames, *rivals = sorted(series.values(), key=len, reverse=True)
+    frames, *shorter = sorted(series.values(), key=len, reverse=True)
     if ("", "") in series and len(series["", ""]) == len(frames):
         frames = series["", ""]
-    elif rivals and len(rivals[0]) == len(frames):
-        both = f"{frames[0][1]} and {rivals[0][0][1]}"
+    elif shorter and len(shorter[0]) == len(frames):
+        both = f"{frames[0][1]} and {shorter[0][0][1]}"
         raise xp.InputError(f"{folder} holds two series of frames, with {both}. Keep one.")
     by_number: dict[int, str] = {}
     for number, name in sorted(frames):

@@ -11,7 +11,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from pydantic import Field
 
 import xp
-from xp_experiments.lipreading.cutting import WINDOWS, Crop, Cut, Cutter
+from xp_experiments.lipreading.cutting import WINDOWS, Crop, Cropper, Cut
 
 Pixels = Annotated[int, Field(ge=8, le=512)]
 
@@ -20,7 +20,25 @@ _SHEET_CLIPS, _SHEET_FRAMES, _SHEET_WIDTH = 16, 12, 1200
 
 
 class MouthCrops(xp.LabelFree):
-    """The mouth in each frame, as uint8. See docs/lipreading.md for the kinds of `crop`."""
+    """The mouth in each frame, as uint8.
+
+    Parameters
+    ----------
+    crop : str
+        `lower-face` for squares from nose to chin, `none` for lips alone, and `dlib` or
+        `face-alignment` for whole faces.
+    height, width : int
+        The size of a crop in pixels.
+    colour : bool
+        Keep three channels rather than grey.
+    margin : float, optional
+        With landmarks: pixels around the largest lip box. By default the box is twice the mouth's
+        width.
+    most_frames : int
+        A longer clip keeps every second frame, or every fourth, and so on.
+    weights : path, optional
+        dlib's file of 68 landmarks. By default Debian's.
+    """
 
     crop: Crop = "lower-face"
     height: Pixels = 24
@@ -32,12 +50,11 @@ class MouthCrops(xp.LabelFree):
     uses_seed = False
 
     def transform(self, X: pd.DataFrame) -> xp.Sequences:
-        context, cuts = xp.current(), []
-        pool = self._pool(len(X))
+        cuts, pool = [], self._pool(len(X))
         try:
-            for cut in pool.map(Cutter(**self.get_params()), X["clip"]):
+            for cut in pool.map(Cropper(**self.get_params()), X["clip"]):
                 cuts.append(cut)
-                context.progress(len(cuts), len(X))
+                xp.show_progress(len(cuts), len(X))
         finally:
             pool.shutdown()
         if "folder" in X:  # a served model has no run to report to

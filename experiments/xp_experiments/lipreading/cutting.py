@@ -26,7 +26,7 @@ class Cut:
 
 
 @dataclass(frozen=True)
-class Cutter:
+class Cropper:
     crop: Crop
     height: int
     width: int

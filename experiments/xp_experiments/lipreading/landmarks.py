@@ -50,7 +50,7 @@ class FaceAlignment:
 
     def __init__(self) -> None:
         library = xp.import_extra("face_alignment", "face-alignment")
-        device = xp.devices.choose("auto").type
+        device = xp.devices.select("auto").type
         try:
             self.model = library.FaceAlignment(
                 library.LandmarksType.TWO_D, device=device, flip_input=False, compile=False

@@ -29,14 +29,11 @@ class Neighbourhoods(nn.Module):
         spread = timeline.mean(frames.square().mean(image, keepdim=True)).sqrt()
         frames = frames / (spread[timeline.clip] + 0.01)
         if self.differences:
-            before, after = (
-                2 * (timeline.neighbour(frames, by, frames) - frames) for by in (-1, 1)
-            )
+            before, after = (2 * (timeline.neighbour(frames, t, frames) - frames) for t in (-1, 1))
         else:
             before, after = (timeline.neighbour(frames, by) for by in (-1, 1))
-        return torch.cat([before, frames, after], dim=1).contiguous(
-            memory_format=torch.channels_last
-        )
+        stacked = torch.cat([before, frames, after], dim=1)
+        return stacked.contiguous(memory_format=torch.channels_last)
 
 
 def _convolution(before: int, after: int, kernel: int, stride: int) -> list[nn.Module]:
@@ -126,7 +123,7 @@ class TemporalBlock(nn.Module):
         return mixed
 
 
-class Recurrence(nn.Module):
+class BidirectionalGru(nn.Module):
     """A bidirectional GRU, which starts from each clip's own two ends."""
 
     def __init__(self, size: int, hidden: int) -> None:

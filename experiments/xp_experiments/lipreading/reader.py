@@ -22,7 +22,47 @@ _LEAN = 6.0
 class LipReader(xp.Network):
     """Labels clips. `y` is one class for each clip, or a row of symbols.
 
-    docs/lipreading.md describes each parameter.
+    Parameters
+    ----------
+    appearance : float
+        The share of a clip's mean frame that is kept before the clip is standardised.
+    differences : bool
+        Give a frame's two neighbours as their change from it.
+    kernel : {3, 5, 7}
+        The size of the first convolution.
+    max_pool : tuple of int, optional
+        Pooling after the first convolution.
+    widths : tuple of int
+        The channels of each stage.
+    blocks : tuple of int, optional
+        Residual blocks in each stage. By default a stage is one convolution.
+    average_pool : bool
+        Average the last feature map rather than flatten it.
+    embedding : int
+        The size of a time step.
+    dropout : float
+        The dropout rate after each stage.
+    dilations : tuple of int, optional
+        Residual convolutions over time. By default two, and more for long clips.
+    gru : int, optional
+        The size of a bidirectional GRU. Without one, each step is told its place in the clip.
+    head : {'slots', 'steps'}
+        `slots` attends once for each symbol, and `steps` sums every step's softmax over whole
+        labels.
+    side_weight : float
+        The weight of a second loss before the GRU.
+    budget : int, optional
+        Frames to train on in each fold. It lowers `epochs`, to no fewer than 4.
+    batch_frames : int, optional
+        Lowers `batch_size` to about so many frames, but to no fewer than 8 clips.
+    bucketed : bool
+        Batch clips of like length.
+    augment : float, optional
+        The strength of random changes to a clip. By default 1 to 2.2, more with more epochs.
+    mixup : float
+        How much of another clip is blended in.
+    label_smoothing : float
+        The share of each label that is spread over the other classes.
     """
 
     appearance: xp.Share = 0.4
@@ -63,15 +103,13 @@ class LipReader(xp.Network):
             self.classes_ = np.arange(symbols)
         image, temporal = self._image(*clips.steps.shape[1:]), self._temporal(usual_length, slots)
         size = 2 * self.gru if self.gru else self.embedding
-        return network.LipNetwork(
-            network.Neighbourhoods(self.appearance, self.differences),
-            image,
-            temporal,
-            side=SlotHead(self.embedding, slots, symbols, lean=0) if self.side_weight else None,
-            head=SlotHead(size, slots, symbols, _LEAN)
-            if self.head == "slots"
-            else StepHead(size, labels.unique(dim=0)),
-        )
+        side = SlotHead(self.embedding, slots, symbols, lean=0) if self.side_weight else None
+        if self.head == "steps":
+            head: Head = StepHead(size, labels.unique(dim=0))
+        else:
+            head = SlotHead(size, slots, symbols, _LEAN)
+        stem = network.Neighbourhoods(self.appearance, self.differences)
+        return network.LipNetwork(stem, image, temporal, side, head)
 
     def make_trainer(self, examples: xp.Examples) -> xp.Trainer:
         """Fewer clips are seen more often, and so are changed more each time."""
@@ -146,7 +184,7 @@ class LipReader(xp.Network):
             dilations.append(sum(dilations) + 1)
         layers: list[nn.Module] = [network.TemporalBlock(self.embedding, by) for by in dilations]
         if self.gru:
-            return [*layers, network.Recurrence(self.embedding, self.gru)]
+            return [*layers, network.BidirectionalGru(self.embedding, self.gru)]
         return [network.Position(self.embedding, float(usual_length)), *layers]
 
     def _augmented(

@@ -3,7 +3,7 @@
 import xp
 from xp_experiments.lipreading.crops import MouthCrops
 from xp_experiments.lipreading.reader import LipReader
-from xp_experiments.lipreading.task import Codes, Words
+from xp_experiments.lipreading.task import CodeClips, WordClips
 
 ORIGINAL = {
     "features.clips": {"height": 120, "width": 180, "colour": True, "margin": 20},
@@ -53,7 +53,7 @@ class LipReading(xp.Experiment):
 class LipReadingWords(LipReading):
     """Names the word that a mouth speaks in a clip."""
 
-    task = Words()
+    task = WordClips()
     model = LipReader()
     presets = {"original": ORIGINAL | {"model.epochs": 30, "folds": 10}, "quick": QUICK}
 
@@ -62,7 +62,7 @@ class LipReadingWords(LipReading):
 class LipReadingFinal(LipReading):
     """Reads a number or a code from a clip of a mouth that speaks it symbol by symbol."""
 
-    task = Codes()
+    task = CodeClips()
     model = LipReader(mixup=0.5, weight_decay=0.25, label_smoothing=0.25)
     presets = {
         "original": ORIGINAL | {"model.side_weight": 1.0, "model.epochs": 80, "folds": 8},

@@ -48,21 +48,21 @@ def _by_slot(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
     return probabilities.reshape(*labels.shape, -1)
 
 
-def _share_right(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+def _share_correct(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
     return np.asarray((_by_slot(labels, probabilities).argmax(axis=2) == labels).mean(axis=1))
 
 
-def _all_right(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
-    return np.asarray(_share_right(labels, probabilities) == 1)
+def _all_correct(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+    return np.asarray(_share_correct(labels, probabilities) == 1)
 
 
-def _surprise(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
+def _code_log_loss(labels: xp.Array, probabilities: xp.Array) -> xp.Array:
     of_truth = np.take_along_axis(_by_slot(labels, probabilities), labels[..., None], 2)[..., 0]
     return np.asarray(-np.log(np.maximum(of_truth * (labels >= 0), _SMALLEST_PROBABILITY)).sum(1))
 
 
 METRICS = {
-    "accuracy": xp.MeanMetric("accuracy", True, "labels", _all_right),
-    "slot_accuracy": xp.MeanMetric("slot_accuracy", True, "labels", _share_right),
-    "log_loss": xp.MeanMetric("log_loss", False, "probabilities", _surprise),
+    "accuracy": xp.MeanMetric("accuracy", True, "labels", _all_correct),
+    "slot_accuracy": xp.MeanMetric("slot_accuracy", True, "labels", _share_correct),
+    "log_loss": xp.MeanMetric("log_loss", False, "probabilities", _code_log_loss),
 }

@@ -16,7 +16,18 @@ _ID_HEADINGS = ("id", "clip", "clip_id", "clip id", "name")
 
 
 class Clips(xp.Task):
-    """Reads PREFIX_train/, PREFIX_train.txt and PREFIX_test/. A row holds one `Clip`."""
+    """Reads PREFIX_train/, PREFIX_train.txt and PREFIX_test/. A row holds one `Clip`.
+
+    Parameters
+    ----------
+    prefix : str
+        How the names of the folder's clips and labels start.
+    speakers : path, optional
+        A file of clip ids and speakers, whom folds then keep whole. By default `speakers.txt`, if
+        there is one.
+    encoding : str
+        The encoding of the text files.
+    """
 
     prefix: str = "lip"
     speakers: Path | None = None
@@ -59,9 +70,7 @@ class Clips(xp.Task):
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         test = self.read_test(folder)
-        rows = test.rows[["clip"]]
-        starts = range(0, len(rows), _CLIPS_PER_PIECE)
-        return test.layout, (rows.iloc[start : start + _CLIPS_PER_PIECE] for start in starts)
+        return test.layout, iter(xp.batched(test.rows[["clip"]], _CLIPS_PER_PIECE))
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> xp.Truth:
         table = self._pairs(path, "label")
@@ -110,7 +119,7 @@ class Clips(xp.Task):
         return xp.to_groups(speakers)
 
 
-class Words(Clips):
+class WordClips(Clips):
     """Each clip is one of several unrelated words."""
 
     sample_labels = sample.WORDS
@@ -119,7 +128,7 @@ class Words(Clips):
         return xp.Classes.of(labels)
 
 
-class Codes(Clips):
+class CodeClips(Clips):
     """Each clip spells a code. Its length and its alphabet come from the labels."""
 
     prefix = "hack_lip"
@@ -144,7 +153,7 @@ def _rows(folder: Path) -> pd.DataFrame:
     clips, digests = find_clips(folder), []
     for clip in clips.values():
         digests.append(clip.digest())
-        xp.current().progress(len(digests), len(clips))
+        xp.show_progress(len(digests), len(clips))
     columns = {"clip": list(clips.values()), "digest": digests, "folder": folder.name}
     return pd.DataFrame(columns, index=pd.Index(list(clips), name="id"))
 

@@ -22,7 +22,7 @@ _FACE_AROUND_NOSE_TO_CHIN = (-0.2, -0.55, 1.2, 0.9)  # in widths and heights of 
 _QUICK_SEARCH, _CLOSE_SEARCH = 288, 640  # the short side, in pixels, that the detector is shown
 _FRAMES_SEARCHED = 4
 _LEAST_CONTRAST = 2.0  # grey levels
-_LEAST_LIKENESS = 0.4  # the correlation of a mouth with the one in the frame before
+_LEAST_CORRELATION = 0.4  # the correlation of a mouth with the one in the frame before
 _LARGEST_JUMP = 0.3  # in widths of the mouth
 _LARGEST_DOUBT = 0.08  # likewise: how far the lips may move when the face's box is nudged
 _BOX_WIDTH = 2.0  # likewise
@@ -30,7 +30,7 @@ _SMOOTHED_FRAMES = 25
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _Detection:
     face: xp.Array
     points: xp.Array
     patch: xp.Array
@@ -51,7 +51,7 @@ def find_lips(frames: list[xp.Array], landmarker: Landmarker) -> xp.Array:
     spread = np.array_split(shown, min(len(shown), _FRAMES_SEARCHED)) if shown else []
     starts = [int(part[len(part) // 2]) for part in spread]
     closely = partial(_detect, side=_CLOSE_SEARCH)
-    searches: list[Callable[..., _Sighting | None]] = [_detect, _assume_nose_to_chin, closely]
+    searches: list[Callable[..., _Detection | None]] = [_detect, _assume_nose_to_chin, closely]
     for start, search in product(starts, searches):
         if first := search(frames[start], landmarker):
             lips[start], place = first.points[_LIPS], shown.index(start)
@@ -85,7 +85,9 @@ def steady_boxes(lips: xp.Array, aspect: float, margin: float | None) -> xp.Arra
     return np.hstack([centres - size / 2, centres + size / 2])
 
 
-def _detect(frame: xp.Array, landmarker: Landmarker, side: int = _QUICK_SEARCH) -> _Sighting | None:
+def _detect(
+    frame: xp.Array, landmarker: Landmarker, side: int = _QUICK_SEARCH
+) -> _Detection | None:
     """The largest whole face."""
     height, width = frame.shape[:2]
     scale = side / max(min(height, width), max(height, width) / 3)
@@ -95,7 +97,7 @@ def _detect(frame: xp.Array, landmarker: Landmarker, side: int = _QUICK_SEARCH) 
     return _look(frame, max(faces, key=lambda box: box[2] - box[0]) / scale, landmarker)
 
 
-def _assume_nose_to_chin(frame: xp.Array, landmarker: Landmarker) -> _Sighting | None:
+def _assume_nose_to_chin(frame: xp.Array, landmarker: Landmarker) -> _Detection | None:
     """Real lips stay where they are when the box is nudged; imagined ones move with it."""
     height, width = frame.shape[:2]
     face = np.array([width, height, width, height]) * _FACE_AROUND_NOSE_TO_CHIN
@@ -107,17 +109,17 @@ def _assume_nose_to_chin(frame: xp.Array, landmarker: Landmarker) -> _Sighting |
     return seen if doubt < _LARGEST_DOUBT * seen.width else None
 
 
-def _follow(frame: xp.Array, last: _Sighting, landmarker: Landmarker) -> _Sighting | None:
+def _follow(frame: xp.Array, last: _Detection, landmarker: Landmarker) -> _Detection | None:
     if not (seen := _look(frame, last.face, landmarker)):
         return None
     jump = seen.centre - last.centre
-    likeness = cv2.matchTemplate(seen.patch, last.patch, cv2.TM_CCOEFF_NORMED).item()
-    if np.linalg.norm(jump) > _LARGEST_JUMP * last.width or likeness < _LEAST_LIKENESS:
+    correlation = cv2.matchTemplate(seen.patch, last.patch, cv2.TM_CCOEFF_NORMED).item()
+    if np.linalg.norm(jump) > _LARGEST_JUMP * last.width or correlation < _LEAST_CORRELATION:
         return None
-    return _Sighting(last.face + np.tile(jump, 2), seen.points, seen.patch)
+    return _Detection(last.face + np.tile(jump, 2), seen.points, seen.patch)
 
 
-def _look(frame: xp.Array, face: xp.Array, landmarker: Landmarker) -> _Sighting | None:
+def _look(frame: xp.Array, face: xp.Array, landmarker: Landmarker) -> _Detection | None:
     """Landmarks, if they make a level mouth of a likely size between a nose and a chin."""
     points = landmarker.points(frame, face)
     (x, y), width = points[_LIPS].mean(axis=0), _mouth_width(points)
@@ -131,7 +133,7 @@ def _look(frame: xp.Array, face: xp.Array, landmarker: Landmarker) -> _Sighting 
         return None
     around = cv2.getRectSubPix(frame, (round(1.6 * width), round(1.2 * width)), (x, y))
     patch = resized(grey(around), 12, 16)
-    return _Sighting(face, points, patch) if _has_contrast(patch) else None
+    return _Detection(face, points, patch) if _has_contrast(patch) else None
 
 
 def _mouth_width(points: xp.Array) -> float:

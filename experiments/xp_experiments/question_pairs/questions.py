@@ -60,7 +60,7 @@ def by_text(texts: pd.Series, source: object) -> pd.DataFrame:
     return questions.assign(question=wording.single_spaced(texts).array)
 
 
-class Cutter:
+class Tokenizer:
     """Cuts raw text into the tokens of a `question.csv`, for a model that was trained on one."""
 
     def __init__(self, questions: pd.DataFrame) -> None:

@@ -27,13 +27,9 @@ def write(
     other = np.where(is_same, intent, (intent + rng.integers(1, min(12, intents), pairs)) % intents)
     way = rng.integers(per_intent, size=pairs)
     other_way = (way + rng.integers(1, per_intent, pairs)) % per_intent
-    table = pd.DataFrame(
-        {
-            "label": np.where(is_same ^ (rng.random(pairs) < 0.005), positive, 1 - positive),
-            "q1": qids[intent * per_intent + way],
-            "q2": qids[other * per_intent + other_way],
-        }
-    )
+    labels = np.where(is_same ^ (rng.random(pairs) < 0.005), positive, 1 - positive)
+    first, second = qids[intent * per_intent + way], qids[other * per_intent + other_way]
+    table = pd.DataFrame({"label": labels, "q1": first, "q2": second})
     table[:training].to_csv(folder / "train.csv", index=False)
     table[training:].to_csv(folder / "answers.csv", index=False)
     table[training:].drop(columns="label").to_csv(folder / "test.csv", index=False)
@@ -58,9 +54,6 @@ def _questions(intents: int, per_intent: int, rng: np.random.Generator) -> pd.Da
         " ".join(f"L{letter:04d}" for letter in both[: 1 + (word > 20)])
         for word, both in enumerate(letters)
     ]
-    return pd.DataFrame(
-        {
-            "words": [" ".join(f"W{word:05d}" for word in words) for words in asked],
-            "chars": [" ".join(spelling[word] for word in words) for words in asked],
-        }
-    )
+    words = [" ".join(f"W{word:05d}" for word in each) for each in asked]
+    chars = [" ".join(spelling[word] for word in each) for each in asked]
+    return pd.DataFrame({"words": words, "chars": chars})

@@ -38,22 +38,12 @@ def lay_out(keys: pd.DataFrame, source: Path, sample: pd.DataFrame | None) -> pd
 
 def matched(table: pd.DataFrame, layout: pd.DataFrame, source: object) -> pd.Index:
     """The test id of each row: by its id, else by its questions, and only else by position."""
-    if len(table) != len(layout):
-        raise xp.InputError(
-            f"There are {len(layout):,} test pairs, but {len(table):,} in {source}."
-        )
     keys = keys_of(table)
     if "id" in keys and layout.index.name:
-        found, cells = layout.index.get_indexer(xp.to_ids(keys["id"], source)), keys["id"]
-    elif _PAIR in keys:
-        found, cells = (
-            _numbered(layout[_PAIR]).get_indexer(_numbered(keys[_PAIR])),
-            table.iloc[:, 0],
-        )
-    else:
-        return layout.index
-    xp.refuse_first(pd.Series(found < 0), cells, source, "is on a row that the test file lacks")
-    return layout.index[found]
+        return layout.index[xp.join_rows(keys, layout.index.to_frame(name="id"), source)]
+    return layout.index[
+        xp.join_rows(table.join(keys.filter([_PAIR])), layout[[_PAIR]], source, repeats_match=True)
+    ]
 
 
 def write(layout: pd.DataFrame, probabilities: xp.Array, path: Path) -> None:
@@ -61,9 +51,3 @@ def write(layout: pd.DataFrame, probabilities: xp.Array, path: Path) -> None:
     named = files.column(table, "y_pre", "is_duplicate", "label")
     table[table.columns[-1] if named is None else named.name] = np.ravel(probabilities)
     table.to_csv(path, index=False, lineterminator="\n")
-
-
-def _numbered(pairs: pd.Series) -> pd.Index:
-    """A pair that comes twice is matched first with first, second with second."""
-    values = pairs.reset_index(drop=True)
-    return pd.MultiIndex.from_arrays([values, values.groupby(values).cumcount()])

@@ -10,25 +10,27 @@ import pandas as pd
 from pydantic import Field
 
 import xp
-from xp_experiments.question_pairs import (
-    files,
-    label_checks,
-    questions,
-    sample,
-    splitting,
-    submission,
-    wording,
-)
+from xp_experiments.question_pairs import files, label_checks, questions, splitting, submission
+from xp_experiments.question_pairs.resources import PairResources
+from xp_experiments.question_pairs.sample import write
+from xp_experiments.question_pairs.wording import to_text
 
 _LABEL_NAMES = ("label", "is_duplicate")
-_EMBEDDING_FILES = {"words_embedding": "word_embed.txt", "chars_embedding": "char_embed.txt"}
+_EMBEDDING_FILES = {"words": "word_embed.txt", "chars": "char_embed.txt"}
 
 
 class QuestionPairs(xp.Task):
-    """Reads the contest's layout or Quora's. `positive` is the label that means "the same".
+    """Pairs of questions in the contest's layout or in Quora's.
 
-    `new_questions` says that the pairs to predict share no questions with the training pairs. By
-    default the test file shows whether that is so.
+    Parameters
+    ----------
+    positive : int
+        The label that means "the same".
+    new_questions : bool, optional
+        Whether the pairs to predict share no questions with the training pairs. By default the test
+        file shows it.
+    encoding : str
+        The files' encoding.
     """
 
     metric = "log_loss"
@@ -56,18 +58,18 @@ class QuestionPairs(xp.Task):
         label_checks.report_reversal(rows, labels, self.positive)
         label_checks.report_contradictions(rows, labels, table.index, path)
         test_path = files.find_pairs(folder, "test")
-        test = _whole(*self._stream(test_path, self.questions_, folder)) if test_path else None
+        test = None
+        if test_path:
+            layout, pieces = self._stream(test_path, self.questions_, folder)
+            test = xp.Unlabelled(pd.concat(pieces), layout)
         keys = [each[list(files.IDS)] for each in ([rows, test.rows] if test else [rows])]
         embeddings = {key: xp.find_file(folder, name) for key, name in _EMBEDDING_FILES.items()}
         are_new = self.new_questions
         if are_new is None:
             are_new = test is not None and splitting.has_new_questions(test.rows, rows)
-        given = {"all_pairs": pd.concat(keys), "new_questions": are_new, "encoding": self.encoding}
-        data = xp.Data(rows, labels, test, resources=embeddings | given)
+        given = PairResources(pd.concat(keys), are_new, embeddings, self.encoding)
+        data = xp.Data(rows, labels, test, resources=given)
         return splitting.kept_apart(data) if are_new else data
-
-    def read_test(self, folder: Path) -> xp.Unlabelled:
-        return _whole(*self.stream_test(folder))
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         """A qid is looked up in the folder's own `question.csv`, or else in the training one."""
@@ -86,7 +88,7 @@ class QuestionPairs(xp.Task):
         submission.write(layout, predictions, path)
 
     def write_sample(self, folder: Path) -> None:
-        sample.write(folder, training=600, test=150, positive=self.positive)
+        write(folder, training=600, test=150, positive=self.positive)
 
     def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[list(files.TEXTS if self.questions_ is None else files.TOKENS)]
@@ -119,21 +121,19 @@ class QuestionPairs(xp.Task):
     def _reader(self, known: pd.DataFrame | None) -> Callable[[pd.DataFrame, object], pd.DataFrame]:
         """Gives rows that are tokenised as the training rows were, whatever form a table has."""
         trained_on = self.questions_
-        cutter = cache(lambda: questions.Cutter(trained_on))
+        tokenizer = cache(lambda: questions.Tokenizer(trained_on))
 
         def question(form: tuple[str, ...], cells: list[pd.Series], source: object) -> pd.DataFrame:
             if form == files.TEXTS:
-                return (questions.by_text if trained_on is None else cutter())(cells[0], source)
+                return (questions.by_text if trained_on is None else tokenizer())(cells[0], source)
             if form == files.TOKENS:
                 found = questions.by_tokens(cells[0], cells[1], source)
             elif known is None:
-                raise xp.InputError(
-                    f"{source} has qids, but there is no question.csv to name them."
-                )
+                raise xp.InputError(f"{source} has qids, and there is no question.csv.")
             else:
                 found = questions.by_id(cells[0], known, source)
             if trained_on is None:
-                return questions.by_text(wording.to_text(found["words"]), source)
+                return questions.by_text(to_text(found["words"]), source)
             return found
 
         def read(table: pd.DataFrame, source: object) -> pd.DataFrame:
@@ -161,7 +161,3 @@ def _question_cells(table: pd.DataFrame, source: object) -> tuple[tuple[str, ...
             f"It has: {xp.listed(table.columns, 8)}."
         )
     return found
-
-
-def _whole(layout: pd.DataFrame, pieces: Iterator[pd.DataFrame]) -> xp.Unlabelled:
-    return xp.Unlabelled(pd.concat(pieces), layout)

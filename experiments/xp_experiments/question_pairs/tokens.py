@@ -14,8 +14,6 @@ import xp
 Level: TypeAlias = Literal["words", "chars"]
 LEVELS: tuple[Level, ...] = ("words", "chars")
 
-_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
 
 @dataclass(frozen=True)
 class Tokens:
@@ -52,11 +50,8 @@ class Tokens:
         """The run of `size` tokens from each position, cut short at the end of its question."""
         if size == 1:
             return self
-        step = hashes = pd.util.hash_array(self.vocabulary.to_numpy(object))[self.codes]
-        for _ in range(size - 1):
-            step = np.roll(step, -1)
-            step[self.starts[1:] - 1] = 0
-            hashes = hashes * _ODD_MIXER + step
+        tokens = pd.util.hash_array(self.vocabulary.to_numpy(object))[self.codes]
+        *_, (hashes, _) = xp.bags.ngram_hashes(tokens, self.lengths, size)
         codes, distinct = pd.factorize(hashes)
         return replace(self, vocabulary=pd.Index(distinct), codes=codes.astype(np.int32))
 
@@ -65,9 +60,9 @@ class Tokens:
         """(questions, vocabulary): how often each question has each token."""
         return xp.bags.counted(self.codes, self.lengths, len(self.vocabulary))
 
-    def rarity(self) -> xp.bags.Rarity:
+    def idf(self) -> xp.bags.Idf:
         """A new token counts as found in one question, as it would have if it had been seen."""
-        return xp.bags.Rarity(self.counts, self.vocabulary, new=1)
+        return xp.bags.Idf(self.counts, self.vocabulary, new=1)
 
     def sides(self) -> tuple[Any, Any]:
         """(pairs, vocabulary) twice: 1 for a token that both questions have, and that one has."""

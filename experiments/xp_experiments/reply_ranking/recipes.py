@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import xp
-from xp_experiments.reply_ranking.boosting import GoodAndBad
-from xp_experiments.reply_ranking.counting import (
+from xp_experiments.reply_ranking.features.counting import (
     Counters,
     Echoes,
     Familiarity,
@@ -13,13 +12,23 @@ from xp_experiments.reply_ranking.counting import (
     Shapes,
     Sizes,
 )
-from xp_experiments.reply_ranking.embeddings import RarestWords, TextVectors, VectorSimilarities
-from xp_experiments.reply_ranking.meaning import MeaningSimilarities, MeaningVectors
-from xp_experiments.reply_ranking.network import ReplyNetwork
-from xp_experiments.reply_ranking.next_line import NextLineScores, NextLineVectors
-from xp_experiments.reply_ranking.spelling import CharacterTfidf, DotProducts, Rivals, Topics
+from xp_experiments.reply_ranking.features.embeddings import (
+    RarestWords,
+    TextVectors,
+    VectorSimilarities,
+)
+from xp_experiments.reply_ranking.features.meaning import MeaningSimilarities, MeaningVectors
+from xp_experiments.reply_ranking.features.next_line import NextLineScores, NextLineVectors
+from xp_experiments.reply_ranking.features.spelling import (
+    CharacterTfidf,
+    DotProducts,
+    ReplySimilarities,
+    ReplyTopics,
+)
+from xp_experiments.reply_ranking.models.boosting import GoodAndBad
+from xp_experiments.reply_ranking.models.network import ReplyNetwork
 from xp_experiments.reply_ranking.task import ReplyRanking
-from xp_experiments.reply_ranking.texts import COLUMNS, OVERLAPS
+from xp_experiments.reply_ranking.text.texts import COLUMNS, OVERLAPS
 
 ORIGINAL_BOOSTING = {
     "character_tfidf": CharacterTfidf(),
@@ -27,7 +36,7 @@ ORIGINAL_BOOSTING = {
     "dot_products": DotProducts(),
     "vector_sums": TextVectors(("reply", "context_0"), "sum", files="first"),
     "sentence_vector": TextVectors(files="others"),
-    "topics": Topics(),
+    "topics": ReplyTopics(),
     "grammemes": Grammemes(),
 }
 ORIGINAL_NETWORK = {
@@ -44,7 +53,7 @@ DEFAULT = {
     "shapes": Shapes(),
     "echoes": Echoes(),
     "dot_products": DotProducts(),
-    "rivals": Rivals(),
+    "rivals": ReplySimilarities(),
     "grammemes": Grammemes(),
     "familiarity": Familiarity(),
     "vector_similarities": VectorSimilarities(),
@@ -91,7 +100,7 @@ def only(chosen: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, bool
 
 
 @xp.register("reply-ranking-boosting")
-class Boosting(xp.Experiment):
+class ReplyRankingBoosting(xp.Experiment):
     """Rank dialogue replies with two binary LightGBM models."""
 
     task = ReplyRanking()
@@ -112,7 +121,7 @@ class Boosting(xp.Experiment):
 
 
 @xp.register("reply-ranking-network")
-class Network(xp.Experiment):
+class ReplyRankingNetwork(xp.Experiment):
     """Rank dialogue replies with a small neural network."""
 
     task = ReplyRanking()
@@ -130,9 +139,9 @@ class Network(xp.Experiment):
 
 
 @xp.register("reply-ranking")
-class Blend(xp.Experiment):
+class ReplyRankingBlend(xp.Experiment):
     """Rank dialogue replies with a blend of boosting and the network."""
 
-    members = [Boosting, Network]
+    members = [ReplyRankingBoosting, ReplyRankingNetwork]
     blender = xp.OptimisedWeights()
     presets = {"original": {"blender": xp.FixedWeights([1, 0.5])}}

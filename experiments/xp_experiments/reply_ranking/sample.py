@@ -37,16 +37,11 @@ def _context(number: int, rng: np.random.Generator) -> list[list[str]]:
     rows = []
     for reply_id in range(1 if number % 20 == 0 else 6):
         good, stray = (rng.choice(_ANSWERS).format(rng.choice(_TOPICS[t])) for t in (topic, other))
-        replies = [
-            (good, "good"),
-            (rng.choice(_SHRUGS), "neutral"),
-            (stray, "bad"),
-            (lines[2], "bad"),
-        ]
+        replies = [(good, "good"), (rng.choice(_SHRUGS), "neutral")]
+        replies += [(stray, "bad"), (lines[2], "bad")]
         reply, label = replies[rng.choice(4, p=[0.4, 0.2, 0.3, 0.1])]
         if rng.random() < 0.1:
             label = rng.choice(["good", "neutral", "bad"])
-        rows.append(
-            [str(number), *lines, str(reply_id), reply, label, f"{rng.uniform(0.5, 1):.3f}"]
-        )
+        confidence = f"{rng.uniform(0.5, 1):.3f}"
+        rows.append([str(number), *lines, str(reply_id), reply, label, confidence])
     return rows

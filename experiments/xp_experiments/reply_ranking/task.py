@@ -8,9 +8,9 @@ import pandas as pd
 
 import xp
 from xp_experiments.reply_ranking import sample
-from xp_experiments.reply_ranking.language import Corpus, Language
-from xp_experiments.reply_ranking.texts import COLUMNS
-from xp_experiments.reply_ranking.writing import Style
+from xp_experiments.reply_ranking.text.language import Corpus, Language
+from xp_experiments.reply_ranking.text.texts import COLUMNS
+from xp_experiments.reply_ranking.text.writing import TextStyle
 
 GRADES = ("bad", "neutral", "good")
 FIELDS = ("context_id", "context_2", "context_1", "context_0", "reply_id", "reply")
@@ -26,7 +26,24 @@ class ReplyGrades(xp.Grades):
 
 
 class ReplyRanking(xp.Task):
-    """Learns from `train.tsv` and orders the replies of `final.tsv` or `public.tsv`."""
+    """Learns from `train.tsv` and orders the replies of `final.tsv` or `public.tsv`.
+
+    Parameters
+    ----------
+    test : str, optional
+        The name of the file to rank.
+    corpus : path, optional
+        Dialogues to pretrain on: one utterance on each line, and an empty line between dialogues.
+    vectors : list of path, optional
+        fastText `.bin` or `.vec` files. By default fastText is trained on the corpus and the task's
+        text.
+    vector_size, vector_epochs : int
+        The length of those trained vectors, and the passes over the text.
+    encoder : str, optional
+        A sentence encoder's Hugging Face name or folder.
+    encoding, corpus_encoding : str
+        The encodings of the TSV files and of the corpus.
+    """
 
     test: str | None = None
     corpus: Path | None = None
@@ -37,7 +54,7 @@ class ReplyRanking(xp.Task):
     encoding: str = "utf-8-sig"
     corpus_encoding: str = "utf-8-sig"
     metric = "ndcg"
-    style_: Style = xp.learnt()
+    style_: TextStyle = xp.learnt()
 
     own_metrics = {"ndcg": xp.ndcg(scale=100_000)}
 
@@ -51,30 +68,19 @@ class ReplyRanking(xp.Task):
         confidence = xp.to_numbers(table["confidence"].str.replace(",", "."), path, required=True)
         is_outside = (confidence < 0) | (confidence > 1)
         xp.refuse_first(is_outside, table["confidence"], path, "is not between 0 and 1")
-        self.target_, self.style_ = ReplyGrades("context_id"), Style.of(table["reply"])
+        self.target_, self.style_ = ReplyGrades("context_id"), TextStyle.of(table["reply"])
         if not self.style_.has_final_marks:
-            xp.current().report.note(
-                "The training text lacks final punctuation: all text loses it."
-            )
+            xp.current().report.note("Training text lacks final punctuation: all text loses it.")
         has_test = self.test or xp.find_file(folder, *_TEST_FILES)
-        return xp.Data(
-            rows=self._rows(_by_id(table, path)),
-            labels=gains,
-            test=self.read_test(folder) if has_test else None,
-            groups=xp.to_groups(table["context_id"]),
-            weights=confidence,
-            resources={"language": self._language()},
-        )
+        rows, groups = self._rows(_by_id(table, path)), xp.to_groups(table["context_id"])
+        test = self.read_test(folder) if has_test else None
+        return xp.Data(rows, gains, test, groups, weights=confidence, resources=self._language())
 
     def as_written(self, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
         test_path = xp.require_file(folder, *([self.test] if self.test else _TEST_FILES))
         train = pd.concat(self._pieces(xp.require_file(folder, "train.tsv"), LABELLED_FIELDS))
         test = pd.concat(self._pieces(test_path, FIELDS))
         return train[list(COLUMNS)], test[list(COLUMNS)]
-
-    def read_test(self, folder: Path) -> xp.Unlabelled:
-        layout, pieces = self.stream_test(folder)
-        return xp.Unlabelled(pd.concat(pieces), layout)
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         names = [self.test] if self.test else _TEST_FILES
@@ -124,13 +130,9 @@ class ReplyRanking(xp.Task):
         return rows
 
     def _language(self) -> Language:
-        return Language(
-            corpus=Corpus(self.corpus and Path(self.corpus), self.style_, self.corpus_encoding),
-            vector_files=tuple(map(Path, self.vectors or ())),
-            vector_size=self.vector_size,
-            vector_epochs=self.vector_epochs,
-            encoder=self.encoder,
-        )
+        corpus = Corpus(self.corpus and Path(self.corpus), self.style_, self.corpus_encoding)
+        files = tuple(map(Path, self.vectors or ()))
+        return Language(corpus, files, self.vector_size, self.vector_epochs, self.encoder)
 
 
 def _by_id(table: pd.DataFrame, source: Path) -> pd.DataFrame:

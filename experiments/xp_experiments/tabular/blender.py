@@ -8,10 +8,16 @@ import xp
 
 @xp.register("steady")
 class SteadyWeights(xp.WeightedBlender):
-    """Weights that minimise a smooth loss, pulled towards equal ones by `prior_rows` rows.
+    """Weights that minimise a smooth loss, pulled towards equal ones.
 
-    Accuracy or AUC on a few hundred rows is a staircase, and weights that climb it fit chance.
-    So classes are blended by the Brier score or their log loss, and values by their metric.
+    Accuracy or AUC on a few hundred rows is a step function, and weights that optimise it fit
+    noise. So classes are blended by the Brier score or their log loss, and values by their
+    metric.
+
+    Parameters
+    ----------
+    prior_rows : float
+        The pull towards equal weights counts as so many rows.
     """
 
     prior_rows: float = 20.0
@@ -48,9 +54,5 @@ class SteadyWeights(xp.WeightedBlender):
 def _indicators(parts: list[xp.Classes], truth: xp.Truth) -> xp.Array:
     """The predictions that would be perfect."""
     labels = truth.labels.reshape(len(truth), -1).T
-    return np.hstack(
-        [
-            np.eye(len(part.names))[column][:, -len(part.columns) :]
-            for part, column in zip(parts, labels, strict=True)
-        ]
-    )
+    pairs = zip(parts, labels, strict=True)
+    return np.hstack([np.eye(len(part.names))[y][:, -len(part.columns) :] for part, y in pairs])

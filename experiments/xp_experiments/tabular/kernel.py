@@ -25,11 +25,17 @@ class _Choice:
 
 
 class Kernel(SmoothModel):
-    """A Matérn kernel whose settings minimise the exact leave-one-out error.
+    """Kernel ridge regression with a Matérn kernel, tuned by its exact leave-one-out error.
 
-    In each of `rounds`, columns are weighted by the mean squared slope of the fit, as in a
-    recursive feature machine. Classes are fitted as indicators, and
-    a softmax turns the fits into probabilities. A blend leaves it out beyond `most_rows`.
+    Classes are fitted as indicators, and a softmax turns the fits into probabilities.
+
+    Parameters
+    ----------
+    rounds : int
+        How often columns are reweighted by the fit's mean squared gradient, as in a recursive
+        feature machine.
+    most_rows : int
+        A blend leaves it out on more training rows than this.
     """
 
     rounds: int = 2
@@ -50,7 +56,7 @@ class Kernel(SmoothModel):
 
     def learn(self, scaled: Scaled, y: xp.Array, weights: xp.Array | None) -> None:
         points = self._points(scaled)
-        targets = y[:, None] if y.dtype.kind == "f" else np.eye(y.max() + 1)[y]
+        targets = np.eye(y.max() + 1)[y] if xp.is_classification(y) else y[:, None]
         self.centre_ = np.average(targets, axis=0, weights=weights)
         targets = targets - self.centre_
         some = np.random.default_rng(self.random_state or 0).permutation(len(y))
@@ -62,7 +68,7 @@ class Kernel(SmoothModel):
         factor = linalg.cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
         self.coefficients_ = linalg.cho_solve((factor, True), targets, check_finite=False)
         self.softmax_ = None
-        if y.dtype.kind != "f":
+        if xp.is_classification(y):
             inverse_diagonal = np.square(linalg.lapack.dtrtri(factor, lower=True)[0]).sum(axis=0)
             left_out = targets - self.coefficients_ / inverse_diagonal[:, None]
             self.softmax_ = _calibrated(left_out, y)
@@ -117,12 +123,12 @@ def _leave_one_out(points: xp.Array, targets: xp.Array, scales: xp.Array) -> _Ch
 
 
 def _relevance(points: xp.Array, fit: _Choice) -> xp.Array:
-    """The root of each column's typical slope, which leaves weak columns a little weight."""
+    """The root of each column's typical gradient, which leaves weak columns a little weight."""
     pulls = np.exp(-_distances(*[points * fit.scales] * 2))
     squares = np.zeros(points.shape[1])
     for coefficients in fit.coefficients.T[:20]:
-        slopes = (pulls * coefficients) @ points - (pulls @ coefficients)[:, None] * points
-        squares += np.square(slopes * fit.scales**2).mean(axis=0)
+        gradients = (pulls * coefficients) @ points - (pulls @ coefficients)[:, None] * points
+        squares += np.square(gradients * fit.scales**2).mean(axis=0)
     return np.asarray((squares / (squares.max() or 1) + 1e-6) ** 0.3)
 
 
@@ -134,8 +140,8 @@ def _calibrated(fits: xp.Array, y: xp.Array) -> xp.Array:
     def loss(parameters: xp.Array) -> tuple[float, xp.Array]:
         logs = special.log_softmax(fits * parameters[0] + parameters[1:], axis=1)
         misses = np.exp(logs) - smoothed
-        slopes = np.append((misses * fits).sum(), misses.sum(axis=0) + parameters[1:])
-        return -(smoothed * logs).sum() + np.square(parameters[1:]).sum() / 2, slopes
+        gradients = np.append((misses * fits).sum(), misses.sum(axis=0) + parameters[1:])
+        return -(smoothed * logs).sum() + np.square(parameters[1:]).sum() / 2, gradients
 
     start, bounds = np.append(4.0, np.zeros(classes)), [(0, None)] + [(None, None)] * classes
     return np.asarray(optimize.minimize(loss, start, jac=True, bounds=bounds).x)

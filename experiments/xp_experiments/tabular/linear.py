@@ -20,7 +20,15 @@ _ROWS_TO_CHOOSE_ON = 400  # held out, in up to three tries
 
 
 class Linear(SmoothModel):
-    """Ridge or logistic regression. Without `penalty`, it is chosen on held-out training rows."""
+    """Ridge or logistic regression on piecewise-linear numbers, categories and words.
+
+    Parameters
+    ----------
+    penalty : float, optional
+        The strength of the L2 penalty. By default it is chosen on held-out training rows.
+    bends : int
+        How many knots each number gets.
+    """
 
     penalty: float | None = None
     bends: int = 6
@@ -66,7 +74,7 @@ def _knots(column: xp.Array, bends: int) -> xp.Array:
 
 
 def _regression(y: xp.Array) -> Any:
-    if y.dtype.kind == "f":
+    if not xp.is_classification(y):
         return Ridge()
     return LogisticRegression(max_iter=100, tol=3e-4, warm_start=True)
 

@@ -16,8 +16,28 @@ _PATIENCE = 8
 class Mlp(SmoothModel):
     """Dense layers over embedded categories and periodic embeddings of numbers.
 
-    What is left as None follows the number of rows: steps and batches grow with its root.
-    A blend leaves it out below `fewest_rows`, where the kernel does as well in less time.
+    Parameters
+    ----------
+    width : int
+        Units in a hidden layer.
+    depth : int
+        How many hidden layers.
+    frequencies : int
+        Periodic features for each number.
+    dropout : float
+        The dropout rate between hidden layers.
+    learning_rate : float
+        The peak learning rate.
+    weight_decay : float, optional
+        By default it falls as training gets longer.
+    epochs : int, optional
+        By default the number of steps grows with the root of the number of rows.
+    batch_size : int, optional
+        By default twice the root of the number of rows.
+    fewest_rows : int
+        A blend leaves it out on fewer training rows, where the kernel does as well in less time.
+    device : str
+        `cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for CUDA where there is one.
     """
 
     width: int = 128

@@ -13,7 +13,7 @@ import xp
 _MOST_WAVES = 512
 
 
-class Layers(nn.Module):
+class TableLayers(nn.Module):
     """h = W [s x, cos(w x + b)] + sum of the categories' vectors, then dense layers.
 
     The waves are the periodic embeddings of Gorishniy, Rubachev and Babenko, 2022. The scales s
@@ -45,9 +45,8 @@ class Layers(nn.Module):
         inputs = torch.cat([numbers * self.scales, waves.flatten(1)], dim=1)
         hidden = self.vectors[-1].addmm(inputs, self.first)
         if len(self.offsets):
-            hidden = hidden + functional.embedding_bag(
-                codes + self.offsets, self.vectors, mode="sum"
-            )
+            rows = codes + self.offsets
+            hidden = hidden + functional.embedding_bag(rows, self.vectors, mode="sum")
         outputs: Tensor = self.rest(hidden)
         return outputs
 
@@ -58,8 +57,8 @@ class TableNetwork(xp.Network):
     shape: Any
 
     def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
-        outputs = 1 if y.dtype.kind == "f" else int(y.max()) + 1
-        return Layers(X["numbers"].shape[1], self.shape.scaler_.levels, outputs, self.shape)
+        outputs = int(y.max()) + 1 if xp.is_classification(y) else 1
+        return TableLayers(X["numbers"].shape[1], self.shape.scaler_.levels, outputs, self.shape)
 
     def make_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         """Weight decay would flatten the waves."""

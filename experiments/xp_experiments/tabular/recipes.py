@@ -37,7 +37,13 @@ class TabularLightGBM(xp.Experiment):
 
 
 class DeepTrees(xp.LightGBM):
-    """A blend leaves it out below `fewest_rows`, where it adds nothing to shallow trees."""
+    """LightGBM for large tables.
+
+    Parameters
+    ----------
+    fewest_rows : int
+        A blend leaves it out on fewer training rows, where it adds nothing to shallow trees.
+    """
 
     fewest_rows: int = 15_000
 

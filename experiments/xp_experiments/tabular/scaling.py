@@ -32,7 +32,7 @@ class Scaler:
         self.coded = xp.CodedMatrix(dense, np.float64)
         self.levels = [min(len(each), _MOST_LEVELS) + 1 for each in self.coded.categories.values()]
         self.scales = {
-            position: _centre_and_spread(column[:: -(-len(column) // _ROWS_SAMPLED)])
+            position: xp.mean_and_std(column[:: -(-len(column) // _ROWS_SAMPLED)], trim=0.005)
             for position, column in enumerate(self.coded.columns(dense))
             if position not in self.coded.categories
         }
@@ -43,8 +43,8 @@ class Scaler:
         next_number, next_code = iter(numbers), iter(codes)
         for position, column in enumerate(self.coded.columns(X.without(*self.sparse))):
             if position in self.scales:
-                centre, spread = self.scales[position]
-                standard = np.clip(np.nan_to_num((column - centre) / spread), -1e6, 1e6)
+                mean, std = self.scales[position]
+                standard = np.clip(np.nan_to_num((column - mean) / (std or np.inf)), -1e6, 1e6)
                 next(next_number)[:] = standard / np.hypot(1, standard / _SOFT_LIMIT)
             else:
                 next(next_code)[:] = np.where(column < _MOST_LEVELS, column + 1, 0)
@@ -57,14 +57,6 @@ class Scaler:
         columns = (scaled.codes + np.cumsum([0, *self.levels])[:-1]).ravel()
         content = np.ones(len(columns), np.float32), columns, np.arange(rows + 1) * width
         return sparse.csr_matrix(content, shape=(rows, sum(self.levels)))
-
-
-def _centre_and_spread(column: xp.Array) -> tuple[float, float]:
-    if not len(finite := column[np.isfinite(column)]):
-        return 0.0, np.inf
-    trimmed = np.clip(finite, *np.quantile(finite, [0.005, 0.995]))
-    usual = trimmed if np.ptp(trimmed) else finite
-    return usual.mean(), usual.std() if np.ptp(usual) else np.inf
 
 
 @dataclass(frozen=True)
@@ -83,7 +75,8 @@ class TargetScale:
         values = np.log(y) if logarithmic else y
         margin = np.ptp(values) * (0.1 if logarithmic else 1)
         bounds = values.min() - margin, values.max() + margin
-        return cls(bool(logarithmic), values.mean(), values.std() or 1.0, bounds)
+        mean, std = xp.mean_and_std(values)
+        return cls(bool(logarithmic), mean, std or 1.0, bounds)
 
     def forward(self, y: xp.Array) -> xp.Array:
         return ((np.log(y) if self.logarithmic else y) - self.centre) / self.spread

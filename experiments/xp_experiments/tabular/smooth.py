@@ -13,7 +13,13 @@ _FEWEST_ROWS = 5
 
 
 class SmoothModel(xp.Model):
-    """A subclass learns classes numbered from 0, or standardised values."""
+    """A subclass learns classes numbered from 0, or standardised values.
+
+    Parameters
+    ----------
+    random_state : int, optional
+        The seed. By default the run's.
+    """
 
     random_state: int | None = None
     scaler_: Scaler = xp.learnt()
@@ -41,7 +47,7 @@ class SmoothModel(xp.Model):
             xp.current().report.note(f"{type(self).__name__} learns from {limit:,} of the rows.")
             rows = np.sort(np.random.default_rng(self.random_state or 0).permutation(rows)[:limit])
             blocks, y = blocks[rows], y[rows]
-        if y.dtype.kind == "f":
+        if not xp.is_classification(y):
             self.target_scale_ = TargetScale.of(y)
             targets, usual = self.target_scale_.forward(y), np.zeros(())
         else:
@@ -53,7 +59,11 @@ class SmoothModel(xp.Model):
             threads = xp.current().threads_for(len(y) * len(self.scaler_.coded.names))
             with xp.current().on_rows(rows), threadpool_limits(threads, "blas"):
                 self.learn(self.scaler_(blocks), targets, xp.take(sample_weight, rows))
-        if self.target_scale_ and self.target_scale_.logarithmic and xp.current().metric != "mae":
+        if (
+            self.target_scale_
+            and self.target_scale_.logarithmic
+            and xp.current().control.metric != "mae"
+        ):
             # The mean of logarithms leads back to less than the mean.
             some = np.arange(len(y))[:: -(-len(y) // self.rows_at_once)]
             self.factor_ = y[some].sum() / self.predict(blocks[some]).sum()
@@ -72,5 +82,5 @@ class SmoothModel(xp.Model):
     def _outputs(self, X: xp.Blocks) -> xp.Array:
         if self.constant_ is not None:
             return np.broadcast_to(self.constant_, (len(X), *self.constant_.shape))
-        parts = np.array_split(np.arange(len(X)), -(-len(X) // self.rows_at_once))
+        parts = xp.batched(np.arange(len(X)), self.rows_at_once)
         return np.concatenate([self.outputs(self.scaler_(X[rows])) for rows in parts])

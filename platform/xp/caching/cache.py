@@ -10,9 +10,8 @@ from typing import Any, Generic, TypeVar
 
 from xp.caching import entries, reads
 from xp.caching.digests import digest
-from xp.context import Report, current, using
-from xp.errors import InputError
-from xp.files import PARTIAL, workspace
+from xp.core import InputError, Report, current, using
+from xp.core.files import PARTIAL, workspace
 
 T = TypeVar("T")
 
@@ -35,7 +34,7 @@ class Step(Generic[T]):
         return digest(self.key, self.report.reads)
 
 
-def perform(key: str, name: str, compute: Callable[[], T]) -> Step[T]:
+def compute_step(key: str, name: str, compute: Callable[[], T]) -> Step[T]:
     report = Report()
     with using(report=report), reads.watching(report.reads):
         value = compute()
@@ -80,7 +79,7 @@ class Cache:
         """The stored step, or else a new one. Either way its report joins the current one."""
         step = self.get(key)
         if step is None:
-            step = perform(key, name, compute)
+            step = compute_step(key, name, compute)
             if self.put(step) >= _SMALLEST_RELOADED and (mapped := self.get(key)):
                 step = replace(mapped, report=step.report)  # frees the memory
         current().report.absorb(step.report)
@@ -98,9 +97,7 @@ class Cache:
                 is_in_use = time.time() - stat.st_mtime < _ABANDONED_AFTER_SECONDS
                 if not (path.suffix == PARTIAL and is_in_use):
                     stats[path] = stat
-        return {
-            path: stats[path].st_size for path in sorted(stats, key=lambda p: stats[p].st_mtime)
-        }
+        return {p: stats[p].st_size for p in sorted(stats, key=lambda p: stats[p].st_mtime)}
 
     def clear(self) -> None:
         for path in self.sizes():

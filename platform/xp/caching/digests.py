@@ -8,20 +8,15 @@ and a notebook's cell counts like a file. Libraries are covered by `environment`
 import dis
 import functools
 import importlib.util
-import os
 import sys
 import types
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import xxhash
+from xp.core.fingerprints import Hasher, file_digest, in_project
+from xp.usercode import sources
 
-from xp import sources
-
-_TEXTS_AT_ONCE = 100_000
 # Bookkeeping of Python and scikit-learn, which varies with use or position but not meaning.
 _INCIDENTAL = {
     "__dict__", "__weakref__", "__doc__", "__firstlineno__", "__static_attributes__",
@@ -31,21 +26,7 @@ _INCIDENTAL = {
 
 
 def digest(*values: Any) -> str:
-    digester = _Digester()
-    digester.add(values)
-    return digester.hash.hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    """Of a file's bytes, or of everything in a folder."""
-    checksum = xxhash.xxh3_128()
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if file.is_file():
-            checksum.update(os.fsencode(file.relative_to(path)))
-            with file.open("rb") as stream:
-                while chunk := stream.read(1 << 20):
-                    checksum.update(chunk)
-    return checksum.hexdigest()
+    return _CodeHasher().add(values).hexdigest()
 
 
 @functools.cache
@@ -66,25 +47,11 @@ def platform_source() -> str:
     return digest([path.read_bytes() for path in sorted(sources.PLATFORM.rglob("*.py"))])
 
 
-class _Digester:
+class _CodeHasher(Hasher):
     def __init__(self) -> None:
-        self.hash = xxhash.xxh3_128()
-        self.open: set[int] = set()  # values being added, to end cycles
+        super().__init__()
         self.code_seen: dict[int, Any] = {}
         self.depth_in_code = 0
-
-    def add(self, value: Any) -> None:
-        if value is None or type(value) in (bool, int, float, complex, str):
-            self.hash.update(ascii(value).encode() + b";")
-        elif isinstance(value, bytes):
-            self.hash.update(b"%d:" % len(value) + value)
-        elif id(value) not in self.open:
-            self.open.add(id(value))
-            self.hash.update(b"(")
-            for part in self.parts(value):
-                self.add(part)
-            self.hash.update(b")")
-            self.open.remove(id(value))
 
     def parts(self, value: Any) -> Iterator[Any]:
         if isinstance(value, type | types.FunctionType | types.ModuleType):
@@ -93,55 +60,17 @@ class _Digester:
             self.depth_in_code -= 1
         elif isinstance(value, types.CodeType):
             yield from (value.co_code, value.co_consts, value.co_names, value.co_exceptiontable)
-        elif type(value) in (list, tuple):
-            yield from value
-        elif type(value) is dict or isinstance(value, types.MappingProxyType):
-            yield from value.items()
-        elif isinstance(value, set | frozenset):
-            yield from sorted(map(digest, value))
-        elif isinstance(value, Path):
-            yield self.path(value)
-        elif isinstance(value, np.ndarray):
-            yield from self.array(value)
-        elif isinstance(value, pd.DataFrame):
-            yield from (value.index, *(column for _, column in value.items()))
-        elif isinstance(value, pd.Series | pd.Index):
-            yield from self.column(value)
         elif (inner := _wrapped_code(value)) is not None:
             yield inner
         elif hasattr(type(value), "untyped_storage"):  # a torch tensor pickles its address
             is_lazy = "Uninitialized" in type(value).__name__
             yield None if is_lazy else value.detach().cpu().double().numpy()
         else:
-            yield type(value)
-            yield from _state(value)
+            yield from super().parts(value)
 
     def path(self, path: Path) -> str:
-        """A parameter counts by its content. A constant in code may as well name a log, so it
-        counts by its name, and `reads` notices if it is read."""
-        project = Path.cwd()
-        if self.depth_in_code or not path.exists() or project.is_relative_to(path.resolve()):
-            return str(path.relative_to(project) if path.is_relative_to(project) else path)
-        return file_digest(path)
-
-    def array(self, value: Any) -> Iterator[Any]:
-        yield from (str(value.dtype), value.shape)
-        if value.dtype.hasobject:
-            yield value.tolist()
-        else:
-            self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
-
-    def column(self, value: Any) -> Iterator[Any]:
-        yield from (value.name, str(value.dtype))
-        if isinstance(value.dtype, pd.StringDtype):
-            for start in range(0, len(value), _TEXTS_AT_ONCE):
-                codes, distinct = pd.factorize(
-                    pd.Index(value.array[start : start + _TEXTS_AT_ONCE])
-                )
-                yield from (codes, np.asarray(distinct.str.len(), dtype=np.int64))
-                yield "".join(distinct.tolist()).encode(errors="surrogatepass")
-        else:
-            yield value.to_numpy()
+        """A constant in code may name a log, so it counts by name. `reads` sees if it is read."""
+        return in_project(path) if self.depth_in_code else super().path(path)
 
     def definition(self, value: Any) -> Iterator[Any]:
         is_module = isinstance(value, types.ModuleType)
@@ -157,11 +86,8 @@ class _Digester:
                 yield from self.function(value)
         elif sources.is_editable(module):
             yield getattr(value, "__bases__", None)
-            yield {
-                name: member
-                for name, member in vars(value).items()
-                if name not in _INCIDENTAL and not (is_module and name.startswith("__"))
-            }
+            names = (n for n in vars(value) if not (is_module and n.startswith("__")))
+            yield {name: vars(value)[name] for name in names if name not in _INCIDENTAL}
 
     def function(self, function: types.FunctionType) -> Iterator[Any]:
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
@@ -204,15 +130,3 @@ def _wrapped_code(value: Any) -> Any:
         return value.__func__
     attributes = getattr(value, "__dict__", None)
     return attributes.get("__wrapped__") if isinstance(attributes, Mapping) else None
-
-
-def _state(value: Any) -> Iterator[Any]:
-    """What pickle would store. Something that cannot be pickled, such as a lock, has none."""
-    try:
-        reduced = value.__reduce_ex__(4)
-    except Exception:
-        reduced = (getattr(value, "__name__", None), getattr(value, "__dict__", None))
-    if isinstance(reduced, str):
-        yield reduced
-    else:
-        yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 import xxhash
 
-from xp.files import atomic
+from xp.core.files import atomic
 
 _CHECKSUM_BYTES = 16
 _ALIGNMENT = 64

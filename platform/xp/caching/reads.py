@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from xp import sources
-from xp.caching.digests import file_digest
+from xp.core.fingerprints import file_digest, in_project
+from xp.usercode import sources
 
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/")
 _NOT_DATA = (".py", ".pyc", ".so", ".nbi", ".nbc", ".step")
@@ -27,13 +27,10 @@ def watching(reads: dict[str, str]) -> Iterator[None]:
         yield
     finally:
         _opened.reset(token)
-    project = Path.cwd()
     for name, written in is_written.items():
-        path = project / name
+        path = Path.cwd() / name
         if not written and _is_data(path):
-            # Relative inside the project, so that a copy of it checks its own file.
-            stored = path.relative_to(project) if path.is_relative_to(project) else path
-            reads[str(stored)] = file_digest(path)
+            reads[in_project(path)] = file_digest(path)
 
 
 def are_unchanged(reads: dict[str, str]) -> bool:

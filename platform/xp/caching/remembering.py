@@ -16,6 +16,18 @@ def remember(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) 
 
     Pass everything that the result depends on, the seed too. Call it while fitting, as a stored
     model predicts without a cache.
+
+    Parameters
+    ----------
+    function : callable
+        What to call.
+    *arguments, **options : object
+        What to call it with.
+
+    Examples
+    --------
+    >>> xp.remember(sorted, [3, 1, 2])
+    [1, 2, 3]
     """
     key = digest(environment(), function, arguments, options)
     return Cache().remember(key, function.__name__, partial(function, *arguments, **options)).value

@@ -1,1 +1,1 @@
-"""The command line: thin Typer functions over `xp.commands`."""
+"""The command line: thin Typer functions over `xp.api`."""

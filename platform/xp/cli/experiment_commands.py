@@ -1,9 +1,10 @@
 """Commands that take an experiment or the project's folder."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import xp
 from xp.cli import options, summaries
@@ -21,89 +22,50 @@ def list_experiments(
 
 
 @app.command()
+def show(experiment: options.Name, json: options.Json = False) -> None:
+    """Print an experiment's keys with their defaults and meanings, its presets and its space."""
+    deliver(lambda: xp.show(experiment), summaries.shown, json)
+
+
+@app.command()
 def new(name: str, json: options.Json = False) -> None:
     """Write a short working experiment into ./experiments/."""
     deliver(lambda: xp.new(name), summaries.new, json)
 
 
 @app.command()
-def run(
-    name: options.Name,
-    data: options.Data = None,
-    preset: options.Preset = None,
-    pairs: options.Settings = None,
-    config: options.Config = None,
-    folds: options.Folds = None,
-    seed: options.Seed = None,
-    repeats: options.Repeats = None,
-    seeds: options.Seeds = None,
-    refit: options.Refit = None,
-    jobs: options.Jobs = 1,
-    cluster: options.Cluster = None,
-    out: options.Out = None,
-    run_name: options.RunName = None,
+@options.adding(options.OF_RECIPE)
+def check(
+    experiment: options.Name,
+    submission: Annotated[Path | None, Option(metavar="FILE", help="Check this instead.")] = None,
     json: options.Json = False,
+    **given: Any,
 ) -> None:
-    """Cross-validate an experiment, log it and write its submission."""
-    deliver(
-        lambda: xp.run(
-            name,
-            data,
-            preset=preset,
-            settings=options.settings(pairs, repeats=repeats, seeds=seeds, refit=refit),
-            config=config,
-            folds=folds,
-            seed=seed,
-            jobs=jobs,
-            cluster=cluster,
-            out=out,
-            name=run_name,
-        ),
-        summaries.run,
-        json,
-    )
+    """Look for leaks, drift and unsuitable folds before training. Exits with 1 on a failure."""
+    work = partial(xp.check, experiment, submission=submission)
+    result = deliver(lambda: work(**options.for_api(given)), summaries.checked, json)
+    raise Exit(int(result.status == "fail"))
 
 
 @app.command()
+@options.adding(options.OF_RECIPE, options.OF_RUN)
+def run(experiment: options.Name, json: options.Json = False, **given: Any) -> None:
+    """Cross-validate an experiment, log it and write its submission."""
+    deliver(lambda: xp.run(experiment, **options.for_api(given)), summaries.run, json)
+
+
+@app.command()
+@options.adding(options.OF_RECIPE, options.OF_RUN)
 def tune(
-    name: options.Name,
-    data: options.Data = None,
+    experiment: options.Name,
     trials: Annotated[int | None, Option(help="How many more to try. Default: 30.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="Start none after.")] = None,
-    preset: options.Preset = None,
-    pairs: options.Settings = None,
-    config: options.Config = None,
-    folds: options.Folds = None,
-    seed: options.Seed = None,
-    repeats: options.Repeats = None,
-    seeds: options.Seeds = None,
-    refit: options.Refit = None,
-    jobs: options.Jobs = 1,
-    cluster: options.Cluster = None,
-    out: options.Out = None,
-    run_name: options.RunName = None,
     json: options.Json = False,
+    **given: Any,
 ) -> None:
     """Search an experiment's space with Optuna, then run the winner."""
-    deliver(
-        lambda: xp.tune(
-            name,
-            data,
-            trials=trials,
-            timeout=timeout,
-            preset=preset,
-            settings=options.settings(pairs, repeats=repeats, seeds=seeds, refit=refit),
-            config=config,
-            folds=folds,
-            seed=seed,
-            jobs=jobs,
-            cluster=cluster,
-            out=out,
-            name=run_name,
-        ),
-        summaries.tuned,
-        json,
-    )
+    work = partial(xp.tune, experiment, trials=trials, timeout=timeout)
+    deliver(lambda: work(**options.for_api(given)), summaries.tuned, json)
 
 
 @app.command()

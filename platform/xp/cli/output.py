@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeVar
 
 import typer
 
-from xp.errors import DISK_FULL, XpError, without_passwords
+from xp.core.errors import DISK_FULL, XpError, without_passwords
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ def attempt(work: Callable[[], T], as_json: bool) -> T:
 
 def plain(value: Any) -> Any:
     """Strict JSON: NaN is null, and a result's `extra` joins its own fields."""
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) and not hasattr(value, "get_params"):  # estimators are text
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         extra = fields.pop("extra", {})
         return plain(fields | {name: each for name, each in extra.items() if name not in fields})
@@ -78,14 +78,12 @@ def _stdout_kept_clean() -> Iterator[None]:
 
 def _crash(error: Exception, as_json: bool) -> NoReturn:
     """Most likely a fault in an experiment's code, whose author needs the traceback."""
-    print(
-        without_passwords("".join(traceback.format_exception(error)[:-1])), file=sys.stderr, end=""
-    )
+    sys.stderr.write(without_passwords("".join(traceback.format_exception(error)[:-1])))
     _fail(f"{type(error).__name__}: {error}", 1, as_json)
 
 
 def _fail(message: str, status: int, as_json: bool, details: Any = None) -> NoReturn:
-    from xp.progress import say
+    from xp.core.progress import say
 
     say(f"Error: {message}")
     if as_json:

@@ -1,6 +1,7 @@
 """Commands that work on finished runs and on the registry."""
 
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from typer import Argument, Option, Typer
 import xp
 from xp.cli import options, result_summaries, summaries
 from xp.cli.output import attempt, deliver
-from xp.errors import InputError
+from xp.core import InputError
 
 app = Typer()
 
@@ -43,11 +44,8 @@ def blend(
     json: options.Json = False,
 ) -> None:
     """Blend runs or registered models into a new run."""
-    deliver(
-        lambda: xp.blend(*references, method=method, weights=_numbers(weights), out=out, name=name),
-        summaries.run,
-        json,
-    )
+    work = partial(xp.blend, *references, method=method, out=out, name=name)
+    deliver(lambda: work(weights=_numbers(weights)), summaries.run, json)
 
 
 @app.command("import")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from xp.cli.summaries import line, number, signed, table, with_error
 
 if TYPE_CHECKING:
-    from xp.commands.compare import Comparison
-    from xp.commands.registry import Models, ModelVersion, Promotion
-    from xp.commands.runs import Leaderboard, RankedRun, Recorded
+    from xp.api.compare import Comparison
+    from xp.api.registry import Models, ModelVersion, Promotion
+    from xp.api.runs import Leaderboard, RankedRun, Recorded
     from xp.tracking.ui import Ui
 
 _MOST_PARAMETERS, _LONGEST_VALUE = 6, 24
@@ -29,16 +29,9 @@ def runs(leaderboard: Leaderboard) -> None:
 
 
 def _ranked(run: RankedRun) -> list[object]:
-    return [
-        run.name,
-        with_error(run.score, run.standard_error),
-        run.corrected_score,
-        run.leaderboard_score,
-        run.test_score,
-        f"{run.seconds:.1f}",
-        " ".join(run.aliases),
-        _parameters(run.parameters),
-    ]
+    scores = [run.corrected_score, run.leaderboard_score, run.test_score]
+    about = [f"{run.seconds:.1f}", " ".join(run.aliases), _parameters(run.parameters)]
+    return [run.name, with_error(run.score, run.standard_error), *scores, *about]
 
 
 def _parameters(values: dict[str, str | None]) -> str:
@@ -56,16 +49,8 @@ def comparison(result: Comparison) -> None:
     rows = [[baseline.name, baseline.score, "", "", "", "baseline"]]
     for run, each in zip(others, result.differences, strict=True):
         interval = " to ".join(signed(bound) for bound in each.interval)
-        rows.append(
-            [
-                run.name,
-                run.score,
-                signed(each.difference),
-                interval,
-                each.correlation,
-                each.verdict,
-            ]
-        )
+        gap = signed(each.difference)
+        rows.append([run.name, run.score, gap, interval, each.correlation, each.verdict])
     table(["run", result.metric, "difference", "95% interval", "correlation", "verdict"], rows)
     for scope in dict.fromkeys(each.scope for each in result.differences):
         line(scope)
@@ -74,10 +59,7 @@ def comparison(result: Comparison) -> None:
             line(f"{run.name} was selected on these rows as {run.selected}, which flatters it.")
     if baseline.parameters:
         line()
-        values = (
-            [key, *(_short(run.parameters[key]) for run in result.runs)]
-            for key in baseline.parameters
-        )
+        values = ([k, *(_short(r.parameters[k]) for r in result.runs)] for k in baseline.parameters)
         table(["parameter", *(run.name for run in result.runs)], values)
     line(f"\nIn MLflow, with `xp ui` running: {result.link}")
 

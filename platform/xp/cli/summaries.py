@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from xp.commands.predict import PredictResult
-    from xp.commands.project import CacheUse, Listing, NewExperiment
-    from xp.commands.score import ScoreResult
-    from xp.running.runner import RunResult
+    from xp.api.check import CheckResult
+    from xp.api.predict import PredictResult
+    from xp.api.project import CacheUse, Listing, NewExperiment
+    from xp.api.score import ScoreResult
+    from xp.api.show import ShownExperiment
+    from xp.runner.publishing import RunResult
 
 
 def line(text: object = "") -> None:
-    from xp.progress import printable
+    from xp.core.progress import printable
 
     print(printable(text))
 
@@ -40,6 +43,13 @@ def signed(difference: float) -> str:
 
 def with_error(score: float, error: float) -> str:
     return f"{number(score)} ± {number(float(f'{error:.2g}'))}"
+
+
+def checked(result: CheckResult) -> None:
+    for note in result.notes:
+        line(note)
+    for finding in result.findings:
+        line(f"{finding.status.upper():<6}{finding.check:<12}{finding.message}")
 
 
 def run(result: RunResult) -> None:
@@ -72,9 +82,8 @@ def tuned(result: RunResult) -> None:
 
 
 def score(result: ScoreResult) -> None:
-    line(
-        f"{result.metric} {with_error(result.score, result.standard_error)} on {result.rows:,} rows"
-    )
+    score = with_error(result.score, result.standard_error)
+    line(f"{result.metric} {score} on {result.rows:,} rows")
     line(f"{result.name} cross-validated at {number(result.cross_validated)}")
 
 
@@ -85,12 +94,23 @@ def predict(result: PredictResult) -> None:
 
 
 def experiments(listing: Listing) -> None:
-    from xp.progress import say
+    from xp.core.progress import say
 
     rows = ([each.name, ", ".join(each.presets), each.summary] for each in listing.experiments)
     table(["experiment", "presets", "summary"], rows)
     for problem in listing.problems:
         say(f"Not loaded: {problem}")
+
+
+def shown(experiment: ShownExperiment) -> None:
+    line(f"{experiment.name}: {experiment.summary}\n")
+    for each in experiment.parameters:
+        line(f"{each['key']} = {' '.join(str(each['default']).split())}")
+        for text in textwrap.wrap(each["meaning"], 96):
+            line(f"    {text}")
+    presets = {f"--preset {name}": keys for name, keys in experiment.presets.items()}
+    for heading, keys in (presets | {"search space": experiment.space}).items():
+        line("\n    ".join([f"\n{heading}", *(f"{key} = {each}" for key, each in keys.items())]))
 
 
 def new(result: NewExperiment) -> None:

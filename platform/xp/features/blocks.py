@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from xp.arrays import Array, as_columns, take
-from xp.errors import InputError
+from xp.core import Array, InputError, as_columns, take
 
 
 @dataclass(frozen=True)
-class Picked:
+class RowView:
     """Some rows of a frame. A model that goes column by column never needs a copy of them all."""
 
     frame: pd.DataFrame
@@ -29,8 +28,8 @@ class Picked:
     def shape(self) -> tuple[int, int]:
         return len(self.rows), self.frame.shape[1]
 
-    def __getitem__(self, rows: Array) -> "Picked":
-        return Picked(self.frame, self.rows[rows])
+    def __getitem__(self, rows: Array) -> "RowView":
+        return RowView(self.frame, self.rows[rows])
 
     def items(self) -> Iterator[tuple[str, pd.Series]]:
         for name, column in self.frame.items():
@@ -42,7 +41,21 @@ class Picked:
 
 
 class Blocks:
-    """The blocks of some rows. A name picks one block; an array of positions picks rows."""
+    """The features of some rows: one block for each feature set.
+
+    A name picks one block, and an array of positions picks rows.
+
+    Parameters
+    ----------
+    named : dict
+        The blocks by name. Each is a frame, an array, a sparse matrix or `Sequences`.
+
+    Examples
+    --------
+    >>> blocks = xp.Blocks({"a": np.eye(3), "b": np.ones((3, 1))})
+    >>> blocks[np.array([0, 2])]["b"].shape
+    (2, 1)
+    """
 
     def __init__(self, named: Mapping[str, Any]) -> None:
         self._held = {name: block for name, block in named.items() if block is not None}
@@ -81,7 +94,7 @@ class Blocks:
         """Each frame column and each other block, with the position of its first column."""
         position = 0
         for block in self._held.values():
-            if isinstance(block, pd.DataFrame | Picked):
+            if isinstance(block, pd.DataFrame | RowView):
                 yield from enumerate((column for _, column in block.items()), start=position)
             else:
                 yield position, block
@@ -102,22 +115,18 @@ class Blocks:
 
     def frame(self) -> pd.DataFrame:
         """All columns side by side with their types."""
-        parts = [
-            pd.DataFrame(block.toarray() if sparse.issparse(block) else block).reset_index(
-                drop=True
-            )
-            for block in self.named.values()
-        ]
+        dense = (each.toarray() if sparse.issparse(each) else each for each in self.named.values())
+        parts = [pd.DataFrame(block).reset_index(drop=True) for block in dense]
         return pd.concat(parts, axis=1).set_axis(self.column_names(), axis=1)
 
 
 def pick(block: Any, rows: Array) -> Any:
     """`take`, for a block that is to go into `Blocks`."""
-    return Picked(block, rows) if isinstance(block, pd.DataFrame) else take(block, rows)
+    return RowView(block, rows) if isinstance(block, pd.DataFrame) else take(block, rows)
 
 
 def _whole(block: Any) -> Any:
-    return block.whole if isinstance(block, Picked) else block
+    return block.whole if isinstance(block, RowView) else block
 
 
 def as_block(output: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from xp.component import learnt
+from xp.core import learnt
 from xp.features.kinds import LabelFree
 from xp.features.roles import columns_for
 
@@ -22,7 +22,19 @@ def many_valued(X: pd.DataFrame, many: int = _MANY_VALUES) -> list[str]:
 
 
 class Counts(LabelFree):
-    """How many rows share a row's value. Without `columns`, for categories with many values."""
+    """How many rows share a row's value.
+
+    Parameters
+    ----------
+    columns : str or list of str, optional
+        The columns to count. By default, every category with more than 20 values.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"city": ["Oslo", "Rome", "Oslo"]})
+    >>> xp.Counts("city").fit_transform(rows)["city count"].tolist()
+    [2.0, 1.0, 2.0]
+    """
 
     columns: str | list[str] | None = None
     counts_: dict[str, pd.Series] = learnt()
@@ -42,10 +54,14 @@ class Counts(LabelFree):
 
 
 class GroupAggregates(LabelFree):
-    """How far each number in `of` lies from its mean among the rows that share a value of `by`.
+    """How far a number lies from its mean among the rows that share a category.
 
-    Without `by`, the task's group column and the categories with over 100 values. Without
-    `of`, the numbers that differ most between those groups.
+    Parameters
+    ----------
+    by : str or list of str, optional
+        The categories. By default, the task's group column and those with over 100 values.
+    of : str or list of str, optional
+        The numbers. By default, those that differ most between the groups.
     """
 
     by: str | list[str] | None = None

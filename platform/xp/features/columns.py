@@ -5,9 +5,7 @@ from typing import Any, Self
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from xp.component import learnt
-from xp.context import current
-from xp.errors import listed
+from xp.core import current, learnt, listed
 from xp.features.kinds import LabelFree
 from xp.features.matrices import in_days
 from xp.features.roles import column_roles, columns_for
@@ -22,7 +20,17 @@ _LEFT_OUT = {
 class Columns(LabelFree):
     """Numbers as they are, dates as days and text as categories. A new category is missing.
 
-    Without `names`, all but the group column, constants, identifiers and free text.
+    Parameters
+    ----------
+    names : list of str, optional
+        The columns to use. By default all but the group column, constants, identifiers and free
+        text.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"x": [1.5, 2.5], "city": ["Oslo", "Rome"]})
+    >>> xp.Columns().fit_transform(rows).dtypes.astype(str).tolist()
+    ['float64', 'category']
     """
 
     names: list[str] | None = None
@@ -32,12 +40,10 @@ class Columns(LabelFree):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         names = self._useful(X) if self.names is None else columns_for(X, self.names)
-        self.categories_ = {
-            name: None
-            if is_numeric_dtype(X[name]) or is_datetime64_any_dtype(X[name])
-            else pd.Categorical(X[name]).categories
-            for name in names
-        }
+        self.categories_ = dict.fromkeys(names)
+        for name in names:
+            if not (is_numeric_dtype(X[name]) or is_datetime64_any_dtype(X[name])):
+                self.categories_[name] = pd.Categorical(X[name]).categories
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:

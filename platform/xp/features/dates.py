@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
-from xp.component import learnt
-from xp.errors import InputError
+from xp.core import InputError, learnt
 from xp.features.kinds import LabelFree
 from xp.features.matrices import in_days
 from xp.features.roles import columns_for
@@ -18,7 +17,13 @@ _MOST_DATES_PAIRED = 5
 
 
 class Dates(LabelFree):
-    """The place of each date in its year, month, week and day, and the days between dates."""
+    """The place of each date in its year, month, week and day, and the days between dates.
+
+    Parameters
+    ----------
+    columns : str or list of str, optional
+        The columns of dates. By default, all of them.
+    """
 
     columns: str | list[str] | None = None
     parts_: dict[str, list[str]] = learnt()

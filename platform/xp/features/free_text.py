@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from xp.component import learnt
+from xp.core import learnt
 from xp.features.kinds import LabelFree
 from xp.features.roles import columns_for
 
@@ -17,7 +17,15 @@ _MOST_TEXTS_FITTED = 100_000
 
 
 class Words(LabelFree):
-    """TF-IDF of the words and word pairs of each text column, as a sparse block."""
+    """TF-IDF of the words and word pairs of each text column, as a sparse block.
+
+    Parameters
+    ----------
+    columns : str or list of str, optional
+        The columns of text. By default, all that hold free text.
+    vocabulary : int
+        The most words and word pairs that are kept for a column.
+    """
 
     columns: str | list[str] | None = None
     vocabulary: int = 50_000
@@ -43,7 +51,13 @@ class Words(LabelFree):
 
 
 class Topics(Words):
-    """For trees and networks: each text's length, and its TF-IDF reduced to `size` numbers."""
+    """For trees and networks: each text's length, and its TF-IDF reduced by SVD.
+
+    Parameters
+    ----------
+    size : int
+        How many components are kept for a column.
+    """
 
     size: int = 32
     vocabulary = 10_000

@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 from sklearn.base import clone
 
-from xp.arrays import Array
-from xp.component import Component, learnt
+from xp.core import Array, Component, learnt
 
 
 class FeatureSet(Component):
@@ -27,14 +26,25 @@ class FeatureSet(Component):
 
 
 class LabelFree(FeatureSet):
-    """Never shown a label, so it is fitted once, on training and test rows together."""
+    """Never shown a label, so it is fitted once, on training and test rows together.
+
+    Under folds by time it is fitted on each fold's past instead.
+
+    Examples
+    --------
+    >>> class Magnitude(xp.LabelFree):
+    ...     def transform(self, X):
+    ...         return X["x"].abs()
+    >>> Magnitude().fit_transform(pd.DataFrame({"x": [-2, 3]})).tolist()
+    [2, 3]
+    """
 
     uses_seed: ClassVar[bool] = True  # False shares the cached result between seeds
     is_instant: ClassVar[bool] = False  # True: its block costs less to make again than to cache
 
 
 class CrossFitted(FeatureSet):
-    """Turns labels into values, so a training row is described from other rows' labels."""
+    """Turns labels into values, so a training row's features come from other rows' labels only."""
 
     inner_folds: ClassVar[int] = 5
 
@@ -61,7 +71,13 @@ class Augmentation(FeatureSet):
 
 
 class AssumedLabelFree(LabelFree):
-    """Declares a third-party transformer label-free, so that it is fitted once."""
+    """Declares a third-party transformer label-free, so that it is fitted once.
+
+    Parameters
+    ----------
+    transformer : object
+        Any scikit-learn transformer. It is given no labels.
+    """
 
     transformer: Any
     transformer_: Any = learnt()

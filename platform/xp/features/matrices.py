@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from scipy import sparse
 
-from xp.arrays import Array
+from xp.core.arrays import Array, mean_and_std
 from xp.features.blocks import Blocks
 
 _MOST_INDICATORS = 64
@@ -25,6 +25,13 @@ class CodedMatrix:
     """Numbers as they are, and categories as codes that keep their meaning, for trees.
 
     Missing values and categories that fitting never saw are NaN. Sparse blocks stay sparse.
+
+    Parameters
+    ----------
+    X : Blocks
+        The blocks that the categories are learnt from. Call the instance to convert any blocks.
+    dtype : type
+        The matrix's type.
     """
 
     def __init__(self, X: Blocks, dtype: type = np.float32) -> None:
@@ -61,7 +68,20 @@ class CodedMatrix:
 
 
 class FilledMatrix:
-    """Finite numbers only: the median fills gaps, and common categories become indicators."""
+    """Finite numbers only: the median fills gaps, and common categories become indicators.
+
+    Parameters
+    ----------
+    X : Blocks
+        The blocks that medians and categories are learnt from. Call the instance to convert any
+        blocks.
+    standardise : bool
+        Scale each number to mean 0 and deviation 1.
+    keep_sparse : bool
+        Give a sparse matrix where a block is sparse.
+    dtype : type
+        The matrix's type.
+    """
 
     def __init__(
         self,
@@ -78,8 +98,8 @@ class FilledMatrix:
         for position, column in enumerate(self.coded.columns(tables)):
             if position not in self.coded.categories:
                 finite = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
-                centre, spread = (finite.mean(), finite.std() or 1) if standardise else (0, 1)
-                self.scales[position] = float(np.median(finite)), centre, spread
+                mean, std = mean_and_std(finite) if standardise else (0, 1)
+                self.scales[position] = float(np.median(finite)), mean, std or 1
 
     def __call__(self, X: Blocks) -> Any:
         parts = [X[name] for name in X.sparse_names]
@@ -92,9 +112,7 @@ class FilledMatrix:
 
     def _dense(self, tables: Blocks) -> Array:
         """Numbers first, then indicators."""
-        levels = {
-            at: min(len(each), _MOST_INDICATORS) for at, each in self.coded.categories.items()
-        }
+        levels = {at: min(len(c), _MOST_INDICATORS) for at, c in self.coded.categories.items()}
         shape = len(tables), len(self.scales) + sum(levels.values())
         matrix: Array = np.empty(shape, dtype=self.dtype, order="F")
         number, indicator = 0, len(self.scales)
@@ -105,9 +123,8 @@ class FilledMatrix:
                 indicator += len(codes)
             else:
                 median, centre, spread = self.scales[position]
-                matrix[:, number] = (
-                    np.where(np.isfinite(column), column, median) - centre
-                ) / spread
+                filled = np.where(np.isfinite(column), column, median)
+                matrix[:, number] = (filled - centre) / spread
                 number += 1
         return matrix
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from xp.component import learnt
+from xp.core import learnt
 from xp.features.kinds import LabelFree
 
 _MOST_FLAGS = 20

@@ -1,14 +1,15 @@
 """What each column of a table is good for, which tells feature sets the ones to take."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from xp.context import current
-from xp.reading.names import find_column
+from xp.core import current
+from xp.io.names import find_column
 
 Role: TypeAlias = Literal["number", "category", "date", "text", "identifier", "constant", "group"]
 
@@ -22,11 +23,23 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class DeclaredColumns:
+    """The resources of a table: the columns that its task was given a role for."""
+
+    group: str | None = None
+    time: str | None = None
+
+
+def declared_columns() -> DeclaredColumns:
+    return current().resources_of(DeclaredColumns) or DeclaredColumns()
+
+
 def column_roles(X: pd.DataFrame) -> dict[str, Role]:
-    resources, roles = current().resources, dict[str, Role]()
+    declared, roles = declared_columns(), dict[str, Role]()
     for name, column in X.items():
-        role = "group" if name == resources.get("group_column") else _role(column)
-        is_time = role == "identifier" and name == resources.get("time_column")
+        role = "group" if name == declared.group else _role(column)
+        is_time = role == "identifier" and name == declared.time
         roles[name] = "number" if is_time else role
     return roles
 
@@ -58,9 +71,8 @@ def _role(column: pd.Series) -> Role:
 
 def _are_sentences(values: pd.Series) -> bool:
     words = values.str.count(r"\pL+(\s|$|\pP)|\p{Han}")
-    return bool(
-        words.mean() >= _WORDS_OF_A_TEXT and values.str.contains(r"\s|\p{Han}").mean() > 0.5
-    )
+    is_spaced = values.str.contains(r"\s|\p{Han}").mean() > 0.5
+    return bool(words.mean() >= _WORDS_OF_A_TEXT and is_spaced)
 
 
 def _numbers_rows(column: pd.Series) -> bool:

@@ -5,12 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xp.arrays import Array, spans
+from xp.core.arrays import Array, concatenate_ranges
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """All steps lie in one array, which the cache maps from disk. Picking rows copies none."""
+    """Rows that differ in length, such as the frames of clips or the tokens of texts.
+
+    Parameters
+    ----------
+    steps : array
+        All rows' steps in one array, which the cache maps from disk. Picking rows copies none.
+    starts, lengths : array
+        Where each row's steps begin, and how many it has.
+
+    Examples
+    --------
+    >>> xp.Sequences.of([np.array([1, 2]), np.array([3])]).padded()
+    array([[1, 2],
+           [3, 0]])
+    """
 
     steps: Array
     starts: Array
@@ -39,7 +53,8 @@ class Sequences:
 
     def flat(self) -> Array:
         """The steps of every row in order, with no padding."""
-        return np.asarray(self.steps[spans(self.starts, self.starts + self.lengths)[0]])
+        positions, _ = concatenate_ranges(self.starts, self.starts + self.lengths)
+        return np.asarray(self.steps[positions])
 
     def mask(self) -> Array:
         """(rows, longest): True at real steps. It is at least one step wide."""

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from xp.arrays import Array, as_columns
-from xp.component import learnt
+from xp.core import Array, as_columns, is_classification, learnt
 from xp.features.categories import many_valued
 from xp.features.kinds import CrossFitted
 from xp.features.roles import columns_for
@@ -19,11 +18,26 @@ _FEWEST_ROWS_IN_A_SPIKE = 5
 
 
 class TargetEncoding(CrossFitted):
-    """How far a category's mean target lies from the overall mean, shrunk by `smoothing` rows.
+    """Replace each category with how far its mean target lies from the overall mean.
 
-    A new category lies at zero. There is one column for each target column, or for each of the
-    commonest classes. Without `columns`, it takes the categories that have many values, and
-    the numbers that act like categories: those where neighbouring values differ sharply.
+    A training row is encoded from other rows' labels only, so the result does not leak. A new
+    category lies at zero. There is one column for each target column, or for each of the
+    commonest classes.
+
+    Parameters
+    ----------
+    columns : str or list of str, optional
+        The columns to encode. By default, categories with more than 20 values, and numbers whose
+        neighbouring values differ sharply.
+    smoothing : float
+        The mean is shrunk as if the category had so many more rows at the overall mean.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"city": ["Oslo", "Oslo", "Rome", "Rome"]})
+    >>> encoding = xp.TargetEncoding("city", smoothing=0).fit(rows, np.array([1, 1, 0, 0]))
+    >>> encoding.transform(rows).iloc[:, 0].tolist()
+    [0.5, 0.5, -0.5, -0.5]
     """
 
     columns: str | list[str] | None = None
@@ -34,7 +48,7 @@ class TargetEncoding(CrossFitted):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         labels, self.classes_ = np.asarray(y), None
-        if labels.dtype.kind != "f" and labels.ndim == 1:
+        if is_classification(labels) and labels.ndim == 1:
             classes, counts = np.unique(labels, return_counts=True)
             commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
             self.classes_ = classes[1:] if len(classes) == 2 else classes[commonest]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xp.arrays import Array
+from xp.core import Array
 
 _BATCHES_PER_POOL = 20
 

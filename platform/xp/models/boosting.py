@@ -3,18 +3,15 @@
 import math
 import time
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from sklearn.utils.metaestimators import available_if
 
-from xp.arrays import Array
 from xp.caching.digests import digest
-from xp.component import learnt
-from xp.context import current, using
-from xp.errors import InputError
+from xp.core import Array, InputError, current, is_classification, learnt
 from xp.features.blocks import Blocks
 from xp.features.matrices import CodedMatrix
 from xp.models.model import Model
@@ -46,21 +43,68 @@ class _Binned:
 _binned: dict[str, _Binned] = {}
 
 
-def _watch_the_clock(state: Any) -> None:
+def _stop_at(deadline: float, state: Any) -> None:
     import lightgbm
 
-    if current().is_out_of_time():
+    if current().is_out_of_time(deadline):
         raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
 
 
 class LightGBM(Model):
     """LightGBM for classes or values, with the parameter names of its scikit-learn interface.
 
-    It stops early on `holdout` of its training rows, never on the rows that are scored, and
-    then trains again on all of them for as many rounds. `early_stopping_rounds=0` trains
-    exactly `n_estimators`. Where stopping finds fewer trees than `refit_trees`, the second fit
-    takes more and smaller steps, so `learning_rate` can be high and the search short. `extra`
-    takes any other LightGBM parameter.
+    It stops early on a part of its training rows, never on the rows that are scored, and then
+    trains again on all of them for as many rounds.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The most boosting rounds.
+    learning_rate : float
+        How much each tree contributes.
+    num_leaves : int
+        The most leaves in a tree.
+    max_depth : int
+        The greatest depth of a tree, or -1 for no limit.
+    min_child_samples : int
+        The fewest rows in a leaf.
+    min_child_weight : float
+        The smallest sum of Hessians in a leaf.
+    min_split_gain : float
+        The smallest gain for which a leaf is split.
+    subsample : float
+        The share of rows that a tree sees.
+    subsample_freq : int
+        After how many rounds those rows are drawn again.
+    colsample_bytree : float
+        The share of columns that a tree sees.
+    reg_alpha : float
+        The L1 penalty on leaf values.
+    reg_lambda : float
+        The L2 penalty on leaf values.
+    max_bin : int
+        The most bins for a column's values.
+    boosting_type : str
+        LightGBM's kind of boosting, such as `gbdt` or `dart`.
+    objective : str, optional
+        LightGBM's objective. By default it follows the target and the metric.
+    early_stopping_rounds : int, optional
+        Rounds without a gain before stopping. With 0, exactly `n_estimators` are trained.
+    holdout : float
+        The share of training rows that early stopping watches.
+    refit_trees : int
+        Where stopping finds fewer trees than this, the second fit takes more and smaller steps, so
+        `learning_rate` can be high and the search short.
+    random_state : int, optional
+        The seed. By default the run's.
+    extra : dict, optional
+        Any other LightGBM parameters.
+
+    Examples
+    --------
+    >>> X = np.arange(200.0)[:, None]
+    >>> xp.LightGBM(n_estimators=50).fit(X, X[:, 0] > 99).predict(np.array([[3.0], [170.0]]))
+    array([False,  True])
     """
 
     _: KW_ONLY
@@ -91,7 +135,7 @@ class LightGBM(Model):
         import lightgbm
 
         y = np.asarray(y)
-        if y.dtype.kind != "f":
+        if is_classification(y):
             self.classes_, y = np.unique(y, return_inverse=True)
         blocks, settings = Blocks.of(X), self.settings()
         self.matrix_ = CodedMatrix(blocks)
@@ -126,7 +170,7 @@ class LightGBM(Model):
     def settings(self) -> dict[str, Any]:
         """The parameters that LightGBM is given."""
         classes = len(getattr(self, "classes_", ()))
-        values = "l1" if current().metric == "mae" else "l2"
+        values = "l1" if current().control.metric == "mae" else "l2"
         usual = "multiclass" if classes > 2 else "binary" if classes else values
         own = {name: getattr(self, name) for name in LightGBM._get_param_names()}
         return {name: value for name, value in own.items() if name not in _NOT_FOR_LIGHTGBM} | {
@@ -157,7 +201,8 @@ class LightGBM(Model):
         wants_stopping = self.early_stopping_rounds and self.holdout
         inner = context.inner_split(y, self.holdout) if wants_stopping else None
         binning = self.max_bin, self.random_state, self.extra
-        key = digest(numbers, categorical, fields, inner, binning) if context.is_trial else ""
+        is_trial = context.control.on_epoch is not None  # so other fits of these rows will follow
+        key = digest(numbers, categorical, fields, inner, binning) if is_trial else ""
         if (binned := _binned.pop(key, None)) is None:
             if isinstance(numbers, list):  # Arrow takes columns where they lie, with no copy
                 numbers = pa.table(numbers, [f"Column_{place}" for place in range(len(numbers))])
@@ -167,7 +212,7 @@ class LightGBM(Model):
             can_stop = inner is not None and len(inner[1]) > 0
             cells = len(y) * len(self.matrix_.names)
             binned = _Binned(rows.construct(), inner if can_stop else None, cells)
-        if context.is_trial:
+        if is_trial:
             _binned[key] = binned
             while sum(each.cells for each in _binned.values()) > _BINNED_CELLS_KEPT:
                 del _binned[next(iter(_binned))]
@@ -176,13 +221,13 @@ class LightGBM(Model):
     def _best_rounds(self, settings: dict[str, Any], binned: _Binned) -> int:
         training, stopping = binned.parts
         now = time.monotonic()
-        with using(deadline=now + (current().deadline - now) * _TIME_TO_FIND_ROUNDS):
-            booster = self._boost(settings, training, self.n_estimators, [stopping], "inner")
+        end = now + (current().control.deadline - now) * _TIME_TO_FIND_ROUNDS
+        booster = self._boost(settings, training, self.n_estimators, [stopping], "inner", end)
         return booster.best_iteration or booster.current_iteration()
 
     def _slowed(self, rounds: int, settings: dict[str, Any]) -> tuple[int, dict[str, Any]]:
         wanted = min(self.refit_trees // settings["num_class"], self.n_estimators)
-        if wanted <= rounds or current().deadline < math.inf:
+        if wanted <= rounds or current().control.deadline < math.inf:
             return rounds, settings
         more = min(wanted, rounds * _MOST_SLOWING)
         return more, settings | {"learning_rate": settings["learning_rate"] * rounds / more}
@@ -194,11 +239,12 @@ class LightGBM(Model):
         rounds: int,
         watched: list["lightgbm.Dataset"],
         name: str,
+        deadline: float = math.inf,
     ) -> "lightgbm.Booster":
         import lightgbm
 
         history: dict[str, dict[str, list[float]]] = {}
-        callbacks: list[Any] = [lightgbm.record_evaluation(history), _watch_the_clock]
+        callbacks: list[Any] = [lightgbm.record_evaluation(history), partial(_stop_at, deadline)]
         if name == "inner":
             gain = _SMALLEST_LOG_LOSS_GAIN if hasattr(self, "classes_") else 0.0
             patience = self.early_stopping_rounds or 0

@@ -1,6 +1,5 @@
 """The base of models that take blocks, and the wrapper that lets any estimator take them."""
 
-import sys
 from collections import Counter
 from collections.abc import Collection
 from typing import Any, Self
@@ -14,10 +13,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from xp.arrays import Array
-from xp.component import Component, learnt
-from xp.context import current
-from xp.errors import InputError
+from xp.core import Array, Component, InputError, current, is_classification, learnt
 from xp.features.blocks import Blocks
 from xp.features.kinds import FeatureSet, nested
 from xp.features.matrices import FilledMatrix
@@ -39,6 +35,13 @@ class Model(Component):
 
 
 def mean_importances(models: Collection[Model]) -> dict[str, float]:
+    """Average several models' importances by column name.
+
+    Parameters
+    ----------
+    models : list of Model
+        Fitted models.
+    """
     totals: Counter[str] = Counter()
     for model in models:
         totals.update(model.importances())
@@ -62,9 +65,9 @@ class AnyEstimator(Model):
     def fit(self, X: Blocks, y: Array, sample_weight: Array | None = None) -> Self:
         self.estimator_ = clone(self.estimator, safe=False)
         is_sklearn = hasattr(self.estimator_, "__sklearn_tags__")
-        if is_sklearn and is_classifier(self.estimator_) and y.dtype.kind == "f":
+        if is_sklearn and is_classifier(self.estimator_) and not is_classification(y):
             raise InputError(f"The target has numbers, but {self.estimator} is a classifier.")
-        if y.dtype.kind != "f" and y.ndim == 1 and len(np.unique(y)) == 1:
+        if is_classification(y) and y.ndim == 1 and len(np.unique(y)) == 1:
             self.estimator_ = DummyClassifier()  # most classifiers refuse a single class
         takes_sparse = is_sklearn and get_tags(self.estimator_).input_tags.sparse
         wants_frame = any(map(_picks_columns, nested(self.estimator_)))
@@ -105,16 +108,6 @@ def _picks_columns(estimator: Any) -> bool:
         return True
     tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
     return tags is not None and bool(tags.categorical or tags.string)
-
-
-def as_estimator(model: Any) -> Any:
-    """A torch module as a network that xp trains; anything else as it is."""
-    torch = sys.modules.get("torch")  # a module implies that torch is loaded already
-    if torch and isinstance(model, torch.nn.Module):
-        from xp.models.torch_module import TorchModule
-
-        return TorchModule(model)
-    return model
 
 
 def as_model(estimator: Any) -> Model:

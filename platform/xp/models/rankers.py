@@ -5,10 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from xp.arrays import Array, take
-from xp.component import learnt
-from xp.context import current, using
-from xp.errors import InputError
+from xp.core import Array, InputError, current, learnt, take, using
 from xp.features.blocks import Blocks
 from xp.models.boosting import LightGBM
 from xp.models.model import AnyEstimator, Model

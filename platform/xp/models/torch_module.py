@@ -9,19 +9,28 @@ from sklearn.utils.metaestimators import available_if
 from torch import Tensor, nn
 from torch.nn import functional
 
-from xp.arrays import Array, as_columns
-from xp.component import learnt
-from xp.errors import InputError
+from xp.core import InputError, learnt
+from xp.core.arrays import Array, as_columns, is_classification, mean_and_std
 from xp.features.blocks import Blocks
 from xp.features.matrices import FilledMatrix
 from xp.models.network import Network
 
 
 class TorchModule(Network):
-    """Trains a module from standardised features to logits, or to standardised values.
+    """Trains a torch module from standardised features to logits, or to standardised values.
 
-    `module` is an instance, copied with its weights for each fold, or a function of the
-    numbers of inputs and outputs that makes one. Two classes may share a single logit.
+    Parameters
+    ----------
+    module : object
+        An instance, which is copied with its weights for each fold, or a function of the numbers of
+        inputs and outputs that makes one. Two classes may share a single logit.
+
+    Examples
+    --------
+    >>> import torch
+    >>> X = np.arange(40.0)[:, None]
+    >>> xp.TorchModule(torch.nn.Linear, epochs=2).fit(X, X[:, 0]).predict(X).shape
+    (40,)
     """
 
     module: Any
@@ -37,8 +46,9 @@ class TorchModule(Network):
 
     def build(self, X: Blocks, y: Array) -> nn.Module:
         self.matrix_ = FilledMatrix(X, standardise=True, dtype=np.float32)
-        if y.dtype.kind == "f":
-            self.centre_, self.spread_ = y.mean(axis=0), y.std(axis=0) + 1e-12
+        if not is_classification(y):
+            self.centre_, std = mean_and_std(y)
+            self.spread_ = std + 1e-12
             outputs = as_columns(y).shape[1]
         else:
             outputs = max(2, int(y.max()) + 1)
@@ -49,7 +59,7 @@ class TorchModule(Network):
         except RuntimeError as error:
             cause = f"The module cannot take the {probe.shape[1]} feature columns: {error}"
             raise InputError(f"{cause}. Start it with torch.nn.LazyLinear.") from error
-        if y.dtype.kind != "f":
+        if is_classification(y):
             self.classes_ = np.arange(max(2, width))
         if len(getattr(self, "classes_", range(width))) < outputs:
             raise InputError(f"The module gives {width} outputs, and {outputs} are needed.")
@@ -72,9 +82,8 @@ class TorchModule(Network):
         if hasattr(self, "classes_"):
             return self._logits(inputs).softmax(dim=1)
         values = self._forward(inputs).double()
-        return (values * values.new_tensor(self.spread_) + values.new_tensor(self.centre_)).squeeze(
-            1
-        )
+        values = values * values.new_tensor(self.spread_) + values.new_tensor(self.centre_)
+        return values.squeeze(1)
 
     @available_if(lambda self: hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:

@@ -4,27 +4,35 @@ import copy
 import math
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from xp import devices
-from xp.arrays import Array
-from xp.context import current
-from xp.errors import XpError
+from xp.core import Array, XpError, current, devices
+from xp.core.progress import show_progress
 from xp.features.blocks import Blocks
 from xp.models.batches import batches
-
-if TYPE_CHECKING:
-    from xp.models.network import Network
+from xp.models.trainable import Trainable
 
 SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
 
 @dataclass(frozen=True)
 class Examples:
+    """What a trainer trains on.
+
+    Parameters
+    ----------
+    X : Blocks
+        The features, as the network's `prepare` gave them.
+    y : array
+        The labels.
+    weights : array, optional
+        A weight for each row.
+    """
+
     X: Blocks
     y: Array
     weights: Array | None
@@ -44,14 +52,23 @@ class _History:
 
 
 class Trainer:
-    """Trains `network.module_` in place. Each epoch has its own seed, so a resumed fit ends
-    with the same weights as an unbroken one."""
+    """Trains a network's module in place.
+
+    Each epoch has its own seed, so a resumed fit ends with the same weights as an unbroken one.
+
+    Parameters
+    ----------
+    network : Network
+        The network, with its `module_` built.
+    examples : Examples
+        What it trains on.
+    """
 
     training_loss_tells = True  # whether a search may end a trial for its training loss
 
-    def __init__(self, network: "Network", examples: Examples) -> None:
+    def __init__(self, network: Trainable, examples: Examples) -> None:
         self.network, self.module, self.examples = network, network.module_, examples
-        self.device = devices.choose(network.device)
+        self.device = devices.select(network.device)
         self.lengths = network.lengths(examples.X)
         self.training, self.stopping = self.split()
         self.module.to(self.device)
@@ -89,10 +106,10 @@ class Trainer:
 
     def batch_loss(self, rows: Array) -> Tensor:
         X, y, weights = self.examples.X, self.examples.y, self.examples.weights
-        *inputs, labels = devices.send([*self.network.inputs(X[rows]), y[rows]], self.device)
+        *inputs, labels = devices.to_tensors([*self.network.inputs(X[rows]), y[rows]], self.device)
         losses = self.network.loss(tuple(inputs), labels)
         if weights is not None:
-            losses = losses * devices.send([weights[rows].astype(np.float32)], self.device)[0]
+            losses = losses * devices.to_tensors([weights[rows].astype(np.float32)], self.device)[0]
         return losses.mean()
 
     def set_rate(self, done: float) -> None:
@@ -107,9 +124,10 @@ class Trainer:
 
     def train(self) -> None:
         context, network = current(), self.network
-        checkpoint, saved_at = context.checkpoint(), time.monotonic()
+        control, saved_at = context.control, time.monotonic()
+        checkpoint = control.checkpoints() if control.checkpoints else None
         state = checkpoint.load() if checkpoint else None
-        history = self._restore(devices.from_first_process(state) if network.distributed else state)
+        history = self._restore(devices.broadcast(state) if network.distributed else state)
         for epoch in range(len(history.train), network.epochs):
             if history.epochs_since_best >= (network.patience or math.inf):
                 break
@@ -120,9 +138,9 @@ class Trainer:
             if checkpoint and is_due and epoch + 1 < network.epochs:
                 checkpoint.save((self.module.state_dict(), self.optimizer.state_dict(), history))
                 saved_at = time.monotonic()
-            context.progress(epoch + 1, network.epochs)
-            if history.inner or self.training_loss_tells:
-                context.on_epoch(epoch + 1, (history.inner or history.train)[-1])
+            show_progress(epoch + 1, network.epochs)
+            if control.on_epoch and (history.inner or self.training_loss_tells):
+                control.on_epoch(epoch + 1, (history.inner or history.train)[-1])
         for name, losses in [("train_loss", history.train), ("inner_loss", history.inner)]:
             for step, loss in enumerate(losses, start=1):
                 context.report.curve(name, step, loss)

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from xp import limits, plots
-from xp.arrays import Array
-from xp.data import Truth
-from xp.errors import InputError, unknown
-from xp.metrics import Metric, likeliest
+from xp.core import Array, InputError, Truth, limits, unknown
+from xp.evaluation import plots
+from xp.evaluation.metrics import Metric, predicted_class
 from xp.tasks.target import Rule, Target
 
 _THRESHOLDS_TRIED = 99
@@ -22,6 +20,16 @@ class Classes(Target):
     """Labels are positions in `names`, and predictions one probability for each name.
 
     Two classes share one column: the probability of the second, the positive one.
+
+    Parameters
+    ----------
+    names : list of str
+        The classes. `Classes.of(labels)` finds and sorts them.
+
+    Examples
+    --------
+    >>> xp.Classes.of(["yes", "no", "yes"]).encode(["no", "yes"])
+    array([0, 1])
     """
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -50,7 +58,7 @@ class Classes(Target):
         return np.asarray(pd.Index(self.names).get_indexer(pd.Index(texts)), dtype=np.int64)
 
     def decode(self, probabilities: Array) -> Array:
-        return np.asarray(np.array(self.names, dtype=object)[likeliest(probabilities)])
+        return np.asarray(np.array(self.names, dtype=object)[predicted_class(probabilities)])
 
     def for_every_class(self, probabilities: Array) -> Array:
         return np.c_[1 - probabilities, probabilities] if len(self.names) == 2 else probabilities
@@ -86,7 +94,7 @@ class Classes(Target):
         return Threshold(float(candidates[np.nanargmax(scores)]))
 
     def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
-        chosen, binary = likeliest(predictions), len(self.names) == 2
+        chosen, binary = predicted_class(predictions), len(self.names) == 2
         happened = truth.labels == (1 if binary else chosen)
         return {
             "confusion": plots.confusion(truth.labels, chosen, self.names),

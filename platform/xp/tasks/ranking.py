@@ -2,58 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xp.arrays import Array
-from xp.component import Count
-from xp.data import Data, Truth, positions
-from xp.errors import InputError, listed
-from xp.metrics import METRICS, GroupMetric, Metric, find_metric
+from xp.core import Array, Count, Data, InputError, Truth, listed, positions
+from xp.evaluation.metrics import Metric, find_metric, ndcg
+from xp.io import cells
+from xp.io.names import find_column
 from xp.models.rankers import as_ranker
-from xp.reading import cells
-from xp.reading.names import find_column
 from xp.tasks.table import Table
 from xp.tasks.target import Target
 
 _GROUP = "xp group"  # a column of the layout that is never written
 
 
-def _ndcg_by_group(
-    gains: Array, predictions: Array, groups: Array, cutoff: int | None, scale: float
-) -> Array:
-    order = np.lexsort((-predictions[:, 0], groups))
-    group, scores = groups[order], predictions[order, 0]
-    ranks = np.arange(len(order)) - np.searchsorted(group, group)
-    discounts = (ranks < (cutoff or len(order))) / np.log2(ranks + 2)
-    tie = np.cumsum((ranks == 0) | (scores != np.roll(scores, 1))) - 1
-    shared = (np.bincount(tie, gains[order]) / np.bincount(tie))[tie]
-    earned = np.bincount(group, shared * discounts)
-    best = np.bincount(group, gains[np.lexsort((-gains, groups))] * discounts)
-    return np.asarray(scale * np.divide(earned, best, out=np.ones_like(best), where=best > 0))
-
-
-def ndcg(cutoff: int | None = None, scale: float = 1.0) -> Metric:
-    """Mean NDCG over groups, with the labels as gains and a discount of 1 / log2(rank + 1).
-
-    Tied rows share their mean gain. A group with no gain cannot be ordered badly: it scores 1.
-    """
-    name = "ndcg" if cutoff is None else f"ndcg_at_{cutoff}"
-    return GroupMetric(name, True, "values", partial(_ndcg_by_group, cutoff=cutoff, scale=scale))
-
-
-METRICS["ndcg"] = ndcg()
-
-
 class Grades(Target):
     """Labels are gains, and a prediction is one score: the higher, the earlier.
 
-    Rows that share a value in the column `group` are always predicted in one batch, so that a
-    feature set may compare them.
+    Parameters
+    ----------
+    group : str, optional
+        A column of the rows. Those that share its value are always predicted in one batch, so that
+        a feature set may compare them.
     """
 
     def __init__(self, group: str | None = None) -> None:
@@ -106,8 +79,13 @@ class Grades(Target):
 class Ranking(Table):
     """Orders the rows of each `group` of a table. The submission gives each row a score.
 
-    Labels are gains of at least 0, or the names in `grades`, from the worst (gain 0) upwards.
-    `cutoff` scores only so many first places.
+    Parameters
+    ----------
+    grades : list of str, optional
+        The labels' names, from the worst (gain 0) upwards. By default, labels are gains of at least
+        0.
+    cutoff : int, optional
+        Score only so many first places of a group.
     """
 
     grades: list[str] | None = None
@@ -122,7 +100,7 @@ class Ranking(Table):
         data = super().read(folder)
         if data.labels.ndim > 1:
             raise InputError(f"A ranking has one target, not {listed(self.targets_)}.")
-        self.target_ = Grades(data.resources["group_column"])
+        self.target_ = Grades(data.resources.group)
         return data
 
     def choose_metric(self) -> Metric:
@@ -130,9 +108,7 @@ class Ranking(Table):
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         layout, pieces = super().stream_test(folder)
-        names = pd.concat(
-            piece[find_column(str(self.group), list(piece), folder)] for piece in pieces
-        )
+        names = pd.concat(p[find_column(str(self.group), list(p), folder)] for p in pieces)
         groups = pd.Series(cells.to_groups(names.astype(str).fillna("")), index=names.index)
         pieces = Grades.whole_groups(super().stream_test(folder)[1], groups)
         return layout.assign(**{_GROUP: groups}), pieces

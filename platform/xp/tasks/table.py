@@ -9,33 +9,55 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from xp import limits
-from xp.arrays import Array
-from xp.component import learnt
-from xp.context import current
-from xp.data import Data, Truth, Unlabelled
-from xp.errors import InputError, listed
-from xp.metrics import Metric, find_metric
-from xp.reading import cells
-from xp.reading.cautions import caution
-from xp.reading.kinds import Style, Text
-from xp.reading.names import find_column, match_name, match_names
-from xp.reading.numbers import Mark, decimal_mark
-from xp.reading.paths import find_table, require_file, table_names
-from xp.reading.schema import Schema, learn_schema
-from xp.reading.tables import stream_table
+from xp.core import Array, Data, InputError, Truth, current, learnt, limits, listed
+from xp.evaluation.metrics import Metric, find_metric
+from xp.features.roles import DeclaredColumns
+from xp.io import cells
+from xp.io.cautions import caution
+from xp.io.kinds import FileStyle, TextColumn
+from xp.io.names import find_column, match_name, match_names
+from xp.io.numbers import Mark, decimal_mark
+from xp.io.paths import find_table, require_file, table_names
+from xp.io.schema import Schema, learn_schema
+from xp.io.tables import stream_table
 from xp.tasks import table_roles, table_submission
 from xp.tasks.classes import Classes
-from xp.tasks.table_targets import Several
+from xp.tasks.multi_target import MultiTarget
 from xp.tasks.target import Target, Values
 from xp.tasks.task import Task
 
 
 class Table(Task):
-    """Classification or regression on rows and columns. What is left as None is inferred.
+    """Classification or regression on `train.csv` and `test.csv`. What is left as None is inferred.
 
-    `ignore` leaves columns out, and `text` reads them as they are written. `decimal` and
-    `day_first` settle `1,234` and `01/02/2024` where nothing in the file does.
+    Parameters
+    ----------
+    target : str or list of str, optional
+        The column or columns to predict. By default, what the test file lacks.
+    id : str, optional
+        The column that names each row, or an empty text for none.
+    group : str, optional
+        A column whose rows stay together in one fold. It is not a feature.
+    time : str, optional
+        A column of dates or numbers. Each fold then trains on earlier rows only.
+    positive : str, optional
+        Of two labels, the one whose probability is predicted. By default the one that sorts last.
+    weight : str, optional
+        A column of training weights.
+    ignore : list of str, optional
+        Columns to leave out.
+    text : list of str, optional
+        Columns to read exactly as they are written.
+    encoding : str
+        The files' encoding.
+    decimal : {'.', ','}, optional
+        The decimal mark, where nothing in the file settles `1,234`.
+    day_first : bool, optional
+        Whether `01/02/2024` is in February, where nothing in the file settles it.
+
+    Examples
+    --------
+    >>> task = xp.Table(target="churned", group="customer", metric="roc_auc")
     """
 
     target: str | list[str] | None = None
@@ -51,7 +73,7 @@ class Table(Task):
     decimal: Mark | None = None
     day_first: bool | None = None
     targets_: dict[str, Target] = learnt()
-    label_spellings_: dict[str, Text] = learnt()
+    label_spellings_: dict[str, TextColumn] = learnt()
     id_column_: str | None = learnt()
     schema_: Schema = learnt()
 
@@ -62,30 +84,28 @@ class Table(Task):
         assert head is not None
         column = partial(find_column, among=list(head), source=path)
         ignored = {column(name) for name in self.ignore or ()}
-        roles = {
-            role: column(name)
-            for role, name in [("group", self.group), ("time", self.time), ("weight", self.weight)]
-            if name
-        }
+        named = {"group": self.group, "time": self.time, "weight": self.weight}
+        roles = {role: column(name) for role, name in named.items() if name}
         described = [name for name in head if name not in ignored and name != roles.get("weight")]
         targets = self._target_columns(described, test, sample, path)
         self.id_column_ = self._id_column(head, test, sample, [*targets, *roles.values()], path)
         id_here = self.id_column_ and match_name(self.id_column_, head.columns)
         only_id = id_here if id_here and not table_roles.holds_dates(head[id_here]) else None
         described = [name for name in described if name not in (*targets, only_id)]
-        style = Style(self.decimal or decimal_mark(head), self.day_first)
+        style = FileStyle(self.decimal or decimal_mark(head), self.day_first)
         as_text = {column(name) for name in self.text or ()}
         if test is not None:
             _mention_new_columns(test, [*head, self.id_column_ or ""], test_path)
         del head, test
 
+        untouched = [*targets, *roles.values(), *filter(None, [id_here])]
         self.schema_, rows, raw = learn_schema(
             partial(self._pieces, path),
             path,
             style,
             typed=described,
             as_text=as_text,
-            untouched=[*targets, *roles.values(), *filter(None, [id_here])],
+            untouched=untouched,
         )
         self._learn_targets(raw[targets], as_text, sample, path)
         current().report.note(self._inferred())
@@ -97,15 +117,11 @@ class Table(Task):
             groups=None if group is None else cells.to_groups(rows.get(group.name, group)),
             times=None if time is None else cells.to_moments(time, path, day_first=self.day_first),
             weights=None if weight is None else _weights(weight, path, style),
-            resources={f"{role}_column": name for role, name in roles.items()},
+            resources=DeclaredColumns(roles.get("group"), roles.get("time")),
         )
 
     def choose_metric(self) -> Metric:
         return self.metric_
-
-    def read_test(self, folder: Path) -> Unlabelled:
-        layout, pieces = self.stream_test(folder)
-        return Unlabelled(pd.concat(pieces), layout)
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
         path = folder if folder.is_file() else require_file(folder, *table_names("test"))
@@ -154,9 +170,8 @@ class Table(Task):
 
         wants_values = self.metric is not None and find_metric(self.metric).needs == "values"
         table = (load_diabetes if wants_values else load_breast_cancer)(as_frame=True).frame
-        table = table.rename(
-            columns={"target": self.target if isinstance(self.target, str) else "target"}
-        )
+        name = self.target if isinstance(self.target, str) else "target"
+        table = table.rename(columns={"target": name})
         table = table.sample(frac=1, random_state=0).rename_axis(self.id or "id")
         train, test = table.iloc[len(table) // 5 :], table.iloc[: len(table) // 5]
         train.to_csv(folder / "train.csv")
@@ -177,14 +192,10 @@ class Table(Task):
         if self.metric_.needs != "labels":
             names = list(self.targets_) if len(target.columns) == 1 else target.columns
             return pd.DataFrame(predictions, columns=names)
-        spans = target.spans if isinstance(target, Several) else [slice(None)]
-        return pd.DataFrame(
-            {
-                name: part.decode(predictions[:, span])
-                for (name, part), span in zip(self.targets_.items(), spans, strict=True)
-                if isinstance(part, Classes)
-            }
-        )
+        spans = target.spans if isinstance(target, MultiTarget) else [slice(None)]
+        pairs = zip(self.targets_.items(), spans, strict=True)
+        classes = [(name, part, span) for (name, part), span in pairs if isinstance(part, Classes)]
+        return pd.DataFrame({name: part.decode(predictions[:, at]) for name, part, at in classes})
 
     def _pieces(self, path: Path) -> Iterator[pd.DataFrame]:
         return stream_table(path, encoding=self.encoding, exact=True)
@@ -215,9 +226,8 @@ class Table(Task):
             return None
         if self.id:
             in_test = None if test is None else match_name(self.id, test.columns)
-            return (
-                match_name(self.id, train.columns) or in_test or find_column(self.id, train, path)
-            )
+            known = match_name(self.id, train.columns) or in_test
+            return known or find_column(self.id, train, path)
         name = table_roles.infer_id(train, sample, taken)
         if name is None and test is not None:
             return table_roles.infer_id(test, sample, list(train))
@@ -226,12 +236,12 @@ class Table(Task):
     def _learn_targets(
         self, table: pd.DataFrame, as_text: set[str], sample: pd.DataFrame | None, path: Path
     ) -> None:
-        def spellings(name: str) -> Text:
-            return Text() if name in as_text else Text.learn(table[name], path)
+        def spellings(name: str) -> TextColumn:
+            return TextColumn() if name in as_text else TextColumn.learn(table[name], path)
 
         metric = find_metric(self.metric) if self.metric else None
         is_values = metric is not None and metric.needs == "values"
-        self.label_spellings_ = {name: Text() if is_values else spellings(name) for name in table}
+        self.label_spellings_ = {n: TextColumn() if is_values else spellings(n) for n in table}
         texts = {name: each.respelt(table[name]) for name, each in self.label_spellings_.items()}
         if metric is None:
             decimal = self.schema_.style.decimal
@@ -241,7 +251,7 @@ class Table(Task):
         if len(self.targets_) == 1:
             self.target_, self.metric_ = next(iter(self.targets_.values())), metric
         else:
-            several = Several(self.targets_)
+            several = MultiTarget(self.targets_)
             self.target_, self.metric_ = several, several.averaged(metric)
 
     def _target(self, text: pd.Series, metric: Metric, path: Path) -> Target:
@@ -251,19 +261,16 @@ class Table(Task):
         advice = "If it holds quantities: --set metric=rmse."
         limits.check(len(names), limits.CLASSES, "classes", f"{path}, column {text.name!r}", advice)
         try:
-            return Classes.of(
-                names, self.positive and (match_name(self.positive, names) or self.positive)
-            )
+            positive = self.positive and (match_name(self.positive, names) or self.positive)
+            return Classes.of(names, positive)
         except InputError as error:
             raise InputError(f"{path}, column {text.name!r}. {error}") from error
 
     def _all_labels(self, table: pd.DataFrame, source: Path) -> Array:
-        columns = [
-            self._labels(
-                cells.to_text(table[find_column(name, table, source)]).rename(name), source
-            )
-            for name in self.targets_
-        ]
+        texts = (
+            cells.to_text(table[find_column(n, table, source)]).rename(n) for n in self.targets_
+        )
+        columns = [self._labels(text, source) for text in texts]
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
     def _labels(self, column: pd.Series, source: Path) -> Array:
@@ -296,7 +303,7 @@ def _by_id(rows: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     return rows.set_axis(ids.rename(None) if ids.name in rows else ids)
 
 
-def _weights(column: pd.Series, source: Path, style: Style) -> Array:
+def _weights(column: pd.Series, source: Path, style: FileStyle) -> Array:
     weights = cells.to_numbers(column, source, required=True, decimal=style.decimal)
     cells.refuse_first(weights < 0, column, source, "is negative, and a weight is not")
     return weights

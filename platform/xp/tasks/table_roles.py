@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from xp.errors import InputError, listed
-from xp.reading import cells
-from xp.reading.dates import look_like_dates
-from xp.reading.names import match_name, match_names, name_key
-from xp.reading.numbers import Mark, is_missing
+from xp.core import InputError, listed
+from xp.io import cells
+from xp.io.dates import look_like_dates
+from xp.io.names import match_name, match_names, name_key
+from xp.io.numbers import Mark, is_missing
 
 ID_NAME = re.compile(r"(?i:(.*[\s_.-])?id)|.*[a-z]I[Dd]|Unnamed: 0")
 

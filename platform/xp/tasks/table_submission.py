@@ -5,11 +5,10 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from xp.arrays import Array
-from xp.data import positions
-from xp.errors import InputError, listed
-from xp.reading import cells
-from xp.reading.names import match_name, match_names
+from xp.core import Array, listed, positions
+from xp.io import cells
+from xp.io.joins import join_rows
+from xp.io.names import match_name, match_names
 from xp.tasks.classes import Classes
 from xp.tasks.table_roles import ID_NAME, class_columns
 from xp.tasks.target import Target
@@ -30,7 +29,7 @@ def layout_of(keys: pd.DataFrame, id_name: str | None, sample: pd.DataFrame | No
         return pd.DataFrame({id_name: ids} if id_name else {}, index=ids)
     sample = sample.apply(cells.to_text)
     if id_name is None or sample.shape[1] == 1:
-        return sample.set_axis(ids[_rows_of(sample, keys, "The sample submission")])
+        return sample.set_axis(ids[join_rows(sample, keys, "The sample submission")])
     order = cells.to_ids(sample[id_column_of(sample, id_name)], "The sample submission")
     positions(order, ids, "The test file lacks these ids of the sample submission")
     positions(ids, order, "The sample submission lacks these ids of the test file")
@@ -43,25 +42,7 @@ def ids_by_keys(
     """Where test rows have no id column, and so are known by their number in the test file."""
     keys = layout.drop(columns=list(match_names(targets, layout.columns).values()))
     keys = keys.iloc[np.argsort(layout.index.astype(int))]
-    return keys.index[_rows_of(answers, keys, source)]
-
-
-def _rows_of(table: pd.DataFrame, keys: pd.DataFrame, source: object) -> Array:
-    """Joins by all the columns that both have, such as a shop and a day, or else by position."""
-    if len(table) != len(keys):
-        raise InputError(f"{source} has {len(table):,} rows and the test file {len(keys):,}.")
-    if not (shared := match_names(keys.columns, table.columns)):
-        return np.arange(len(table))
-    theirs, ours = (
-        pd.MultiIndex.from_frame(frame[list(names)].apply(cells.to_text))
-        for frame, names in [(table, shared.values()), (keys, shared)]
-    )
-    if theirs.equals(ours):
-        return np.arange(len(table))
-    if not (ours.is_unique and theirs.is_unique):
-        cause = f"its order differs from the test file's, and {listed(shared)} repeat"
-        raise InputError(f"{source} cannot be joined to the test rows: {cause}.")
-    return positions(theirs, ours, f"{source} has rows that the test file lacks")
+    return keys.index[join_rows(answers, keys, source)]
 
 
 def filled(
@@ -93,14 +74,12 @@ def misfit(layout: pd.DataFrame, answers: Collection[str], target: Target) -> st
 
 def _free_columns(layout: pd.DataFrame) -> list[str]:
     """Those that do not identify the row."""
-    return [
-        name
-        for name, column in layout.items()
-        if not (
-            (name == layout.index.name and column.array.equals(layout.index.array))
-            or (layout.shape[1] > 1 and ID_NAME.fullmatch(name) and name == layout.columns[0])
-        )
+    keys = [
+        n for n in layout if n == layout.index.name and layout[n].array.equals(layout.index.array)
     ]
+    if layout.shape[1] > 1 and ID_NAME.fullmatch(layout.columns[0]):
+        keys.append(layout.columns[0])
+    return [name for name in layout if name not in keys]
 
 
 def _places(answers: list[str], free: list[str]) -> list[str]:

@@ -1,35 +1,29 @@
 """Targets: what is predicted for a row, and how predictions are kept and combined."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from xp import plots
-from xp.arrays import Array, as_columns
-from xp.data import Truth
-from xp.metrics import Metric
+from xp.core import Truth
+from xp.core.arrays import Array, as_columns, batched
+from xp.evaluation import plots
+from xp.evaluation.metrics import Metric
 
-Scorer: TypeAlias = Callable[[pd.DataFrame], Array]
-Rule: TypeAlias = Callable[[Array], Array]  # (sources, rows, columns) -> (rows, columns)
-
-
-@dataclass(frozen=True)
-class Source:
-    """Predictions that were kept for some rows, and the model that can score them again."""
-
-    kept: Array
-    scorer: Scorer
+Rule: TypeAlias = Callable[[Array], Array]  # adjusts predictions, or combines several sets of them
 
 
 class Target:
-    """By default, a row's prediction is what the model's `predict` gives, and is kept whole.
+    """Knows what is predicted for a row. By default, that is what the model's `predict` gives.
 
-    Where that would be too large, such as a score for every entity of a graph, a subclass
-    overrides `keep`, `mix` and `blend_inputs` to keep a summary and to score rows again.
+    Where predictions are too large to keep whole, a subclass also defines `keep`, `mix` and
+    `blend_inputs`, which `xp.tasks.summaries` describes.
+
+    Parameters
+    ----------
+    columns : list of str
+        The names of the numbers that are kept for each row.
     """
 
     batch_size: ClassVar[int] = 100_000
@@ -54,30 +48,11 @@ class Target:
 
     def batches(self, rows: pd.DataFrame) -> list[Array]:
         """The positions of the rows that are scored together."""
-        return np.split(np.arange(len(rows)), range(self.batch_size, len(rows), self.batch_size))
+        return batched(np.arange(len(rows)), self.batch_size)
 
     def example(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A few rows that are predicted alone as they are among the rest, to check a model by."""
         return rows.iloc[:8]
-
-    def keep(self, scorer: Scorer, rows: pd.DataFrame) -> Array:
-        batches = self.batches(rows)
-        scores = np.concatenate([scorer(rows.iloc[batch]) for batch in batches])
-        return np.asarray(scores[np.argsort(np.concatenate(batches))])
-
-    def mix(self, sources: Sequence[Source], rule: Rule, ids: pd.Index) -> Array:
-        """What is kept for the rows `ids` when `rule` combines the sources' scores."""
-        return rule(np.stack([source.kept for source in sources]))
-
-    def blend_inputs(
-        self, sources: Sequence[Source], truth: Truth, metric: Metric
-    ) -> tuple[Array, Truth, Metric]:
-        """The scores that a blender learns from, with the truth and metric that judge them."""
-        return np.stack([source.kept for source in sources]), truth, metric
-
-    def likeness(self, kept: Array) -> Array:
-        """The numbers whose correlation says how alike two runs predict."""
-        return kept
 
     def decision(self, truth: Truth, predictions: Array, metric: Metric) -> Rule | None:
         """A last adjustment of predictions, learnt from held-out ones, such as a threshold."""
@@ -86,16 +61,17 @@ class Target:
     def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
         return {}
 
-    def export(self, model: Any, folder: Path) -> None:
-        """Write what else a fitted model has to give, such as embeddings, among a run's files."""
-
-    def agree(self, now: Array, before: Array) -> bool:
-        """Whether two predictions of the same rows differ only by another machine's rounding."""
-        return np.allclose(now, before, 1e-3, 1e-4, equal_nan=True)
-
 
 class Values(Target):
-    """Numbers. With `logarithmic`, models learn log(1 + value)."""
+    """The target of regression.
+
+    Parameters
+    ----------
+    columns : list of str
+        The name of each value.
+    logarithmic : bool
+        Let models learn log(1 + value).
+    """
 
     def __init__(self, columns: Sequence[str], logarithmic: bool = False) -> None:
         super().__init__(columns)

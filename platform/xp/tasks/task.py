@@ -1,18 +1,16 @@
 """The base of every task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from xp.arrays import Array
-from xp.component import Component, learnt
-from xp.data import Data, Truth, Unlabelled
-from xp.errors import InputError, unknown
-from xp.metrics import Metric, find_metric
-from xp.reading.tables import read_table
+from xp.core import Array, Component, Data, InputError, Truth, Unlabelled, learnt, unknown
+from xp.evaluation.metrics import Metric, find_metric
+from xp.io.tables import read_table
+from xp.tasks.protocols import Streams
 from xp.tasks.target import Target
 
 
@@ -20,7 +18,14 @@ class Task(Component):
     """Knows one kind of problem: its folder, its metric and its submission.
 
     A subclass needs `read`, which also sets `target_`, and `read_test`. The defaults write one
-    CSV of ids and predictions and take rows to predict as they are.
+    CSV of ids and predictions, and a registered model takes rows as they are.
+    `xp.tasks.protocols` lists the optional methods, such as `parse` for other requests and
+    `stream_test` for large files.
+
+    Parameters
+    ----------
+    metric : str, optional
+        The name of the metric that scores it.
     """
 
     _: KW_ONLY
@@ -29,20 +34,17 @@ class Task(Component):
     metric_: Metric = learnt()
 
     own_metrics: ClassVar[Mapping[str, Metric]] = {}  # if any, the only ones that can score it
-    input_forms: ClassVar[Sequence[Sequence[str]]] = ()  # where `parse` takes any of these columns
-    label_columns: ClassVar[tuple[str, ...]] = ()  # of rows; `xp check` takes them for no leak
 
     def read(self, folder: Path) -> Data:
+        """The training rows, their labels and any test rows. It also sets `target_`."""
         raise NotImplementedError
 
     def read_test(self, folder: Path) -> Unlabelled:
         """The rows to predict, from a folder that may hold nothing else."""
-        raise NotImplementedError
-
-    def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
-        """The layout and the rows in pieces. Override it where rows may not fit in memory."""
-        test = self.read_test(folder)
-        return test.layout, iter([test.rows])
+        if not isinstance(self, Streams):
+            raise NotImplementedError
+        layout, pieces = self.stream_test(folder)
+        return Unlabelled(pd.concat(pieces), layout)
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
         """The true labels of test rows: by default an id column, then a label column."""
@@ -72,22 +74,6 @@ class Task(Component):
     def content(self, rows: pd.DataFrame) -> Any:
         """What identifies the rows in fingerprints and cache keys. Leave out paths."""
         return rows
-
-    def as_written(self, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        """For `xp check`: training and test rows before `read` evens out their differences."""
-        return None
-
-    def extra_results(self, layout: pd.DataFrame, predictions: Array) -> dict[str, Any]:
-        """More to report about the test predictions, such as a benchmark's figures."""
-        return {}
-
-    def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Rows as a registered model takes them: the inverse of `parse`."""
-        return rows
-
-    def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """Rows as feature sets take them, from rows handed to a registered model."""
-        return raw
 
     def present(self, predictions: Array) -> pd.DataFrame:
         """Predictions as a registered model returns them."""

@@ -8,9 +8,10 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from xp.tracking.tags import Tag
+
 ARTIFACTS = "mlruns"
 
-_ROOT_TAG = "xp.root"
 # MLflow stores these paths absolute.
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
@@ -56,7 +57,7 @@ def _follow_move(database: Path) -> None:
     root = database.parent / ARTIFACTS
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         find = "SELECT value FROM experiment_tags WHERE key = ? AND experiment_id = 0"
-        recorded = connection.execute(find, [_ROOT_TAG]).fetchone()
+        recorded = connection.execute(find, [Tag.ROOT]).fetchone()
         if recorded == (str(root),):
             return
         for table, column in _PATH_COLUMNS if recorded else ():
@@ -69,4 +70,4 @@ def _follow_move(database: Path) -> None:
         record = (
             "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, 0)"
         )
-        connection.execute(record, [_ROOT_TAG, str(root)])
+        connection.execute(record, [Tag.ROOT, str(root)])

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import xxhash
 
-MACHINE, PROCESS = "xp.machine", "xp.process"
+from xp.tracking.tags import Tag
 
 
 @cache
@@ -30,7 +30,7 @@ def process(pid: int | None = None) -> str:
 
 
 def owner_tags() -> dict[str, str]:
-    return {MACHINE: machine(), PROCESS: process()}
+    return {Tag.MACHINE: machine(), Tag.PROCESS: process()}
 
 
 def is_alive(recorded: str) -> bool:

@@ -14,8 +14,8 @@ import pandas as pd
 from mlflow.models import ModelSignature, infer_signature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from xp import sources
-from xp.running import storage
+from xp.artifacts import storage
+from xp.usercode import sources
 
 # The installed xp is used where there is one: a later release reads what an earlier one stored.
 _LOADER = """\
@@ -32,7 +32,10 @@ def _load_pyfunc(path):
 
 
 class Served:
-    """Takes raw rows, and gives one row of answers for each."""
+    """Takes raw rows, and gives one row of answers for each.
+
+    Every registered model imports it from here, so it can be neither moved nor renamed.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.predictor = storage.read_model(folder)
@@ -46,19 +49,19 @@ def save(model_folder: Path, destination: Path) -> None:
     served = Served(model_folder)
     example = served.predictor.example.reset_index(drop=True)
     # The task checks the cells itself. A `double` column would refuse integers and gaps.
-    optional = dict.fromkeys(name for form in served.predictor.task.input_forms for name in form)
+    forms = getattr(served.predictor.task, "input_forms", ())
+    optional = dict.fromkeys(name for form in forms for name in form)
     inputs = Schema(
-        [ColSpec(AnyType(), str(name), required=not optional) for name in optional or example]
+        [ColSpec(AnyType(), str(n), required=not optional) for n in optional or example]
     )
-    signature = ModelSignature(
-        inputs, infer_signature(model_output=served.predict(example)).outputs
-    )
+    outputs = infer_signature(model_output=served.predict(example)).outputs
+    signature = ModelSignature(inputs, outputs)
     with tempfile.TemporaryDirectory(prefix="xp-") as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example")  # `xp promote` checks it instead
         data = shutil.copytree(model_folder, Path(scratch, storage.MODEL))
         loader, library = Path(scratch, "xp_model.py"), Path(scratch, "library")
         loader.write_text(_LOADER, encoding="utf-8")
-        for package in sources.built_in_packages():
+        for package in sources.BUILT_IN:
             if path := sources.locate(package):
                 ignored = shutil.ignore_patterns("__pycache__")
                 shutil.copytree(path.parent, library / package, ignore=ignored)

@@ -11,15 +11,15 @@ from typing import Any
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from xp.errors import InputError, unknown
+from xp.core import InputError, unknown
 from xp.tracking import runs
 from xp.tracking.store import Store, StoredRun
+from xp.tracking.tags import Tag
 
 ARTIFACT, MODEL_DATA = "pyfunc", "data/model"
 
 _MODEL_NAME = re.compile(r"\w[\w.-]*")
 _ALIAS = re.compile(r"(?!latest$|v\d+$)[\w-]+", re.ASCII | re.IGNORECASE)
-_MOVES = "xp.move"
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Registry:
         holder, when = self.holder(name, alias), datetime.now(UTC).isoformat(timespec="seconds")
         record |= {"alias": alias, "from": holder and holder.version, "to": to}
         text = json.dumps(record | {"by": runs.user(), "at": when})
-        self.client.set_registered_model_tag(name, f"{_MOVES}.{time.time_ns()}", text)
+        self.client.set_registered_model_tag(name, f"{Tag.MOVE}.{time.time_ns()}", text)
         if to is None:
             self.client.delete_registered_model_alias(name, alias)
         else:
@@ -99,7 +99,7 @@ class Registry:
 
     def moves(self, name: str) -> list[dict[str, Any]]:
         tags = self._model(name).tags
-        return [json.loads(tags[key]) for key in sorted(tags) if key.startswith(f"{_MOVES}.")]
+        return [json.loads(tags[key]) for key in sorted(tags) if key.startswith(f"{Tag.MOVE}.")]
 
     def _model(self, name: str) -> RegisteredModel:
         models = {model.name: model for model in self._models()}

@@ -16,9 +16,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from xp.errors import without_passwords
-from xp.files import write_all
+from xp.core import without_passwords
+from xp.core.files import write_all
 from xp.tracking import liveness
+from xp.tracking.tags import Tag
 
 _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
 
@@ -34,14 +35,14 @@ class ActiveRun:
 
     @classmethod
     def create(
-        cls, client: MlflowClient, experiment_id: str, name: str, tags: dict[str, str]
+        cls, client: MlflowClient, experiment_id: str, name: str, tags: dict[Any, str]
     ) -> Self:
         tags = tags | liveness.owner_tags() | {"mlflow.user": user()}
         created = client.create_run(experiment_id, tags=tags, run_name=name)
         return cls(client, experiment_id, created.info.run_id, name)
 
     def create_child(self, name: str, kind: str) -> Self:
-        tags = {"mlflow.parentRunId": self.id, "xp.kind": kind}
+        tags = {Tag.PARENT: self.id, Tag.KIND: kind}
         return self.create(self.client, self.experiment_id, name, tags)
 
     def __enter__(self) -> Self:
@@ -67,7 +68,7 @@ class ActiveRun:
         parameters: Mapping[str, Any] = {},
         numbers: Mapping[str, float] = {},
         curves: Mapping[str, Mapping[int, float]] = {},
-        tags: Mapping[str, str] = {},
+        tags: Mapping[Any, str] = {},
     ) -> None:
         """In one batch, which MLflow stores forty times as fast as single values."""
         now = int(time.time() * 1000)
@@ -81,9 +82,8 @@ class ActiveRun:
         )
 
     def log_dataset(self, name: str, fingerprint: str) -> None:
-        dataset = Dataset(
-            _text(name)[:_LONGEST_KEY], fingerprint, "local", json.dumps({"uri": name})
-        )
+        source = json.dumps({"uri": name})
+        dataset = Dataset(_text(name)[:_LONGEST_KEY], fingerprint, "local", source)
         try:
             self.client.log_inputs(self.id, [DatasetInput(dataset)])
         except MlflowException:  # another run was inserting the same data set, which now exists
@@ -115,7 +115,7 @@ class ActiveRun:
         if self.abandon("FAILED"):
             trace = without_passwords("".join(traceback.format_exception(error)))
             with suppress(Exception):  # such as a full disk, which must not hide `error`
-                self.log(tags={"xp.error": f"{type(error).__name__}: {error}"})
+                self.log(tags={Tag.ERROR: f"{type(error).__name__}: {error}"})
                 self.log_files({"traceback.txt": trace.encode()})
 
 

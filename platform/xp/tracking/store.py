@@ -17,14 +17,15 @@ from mlflow.exceptions import MlflowException
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from xp.errors import InputError, XpError, listed, unknown, without_passwords
+from xp.core import InputError, XpError, listed, unknown, without_passwords
 from xp.tracking import embedded, liveness
 from xp.tracking.runs import ActiveRun
+from xp.tracking.tags import Tag
 
 _SQLITE = "sqlite:///"
 _PAGE = 1000
 VIEW = "xp"  # the UI's saved view that shows scores, which its default one does not
-_COLUMNS = ["tags.`xp.metric`", "metrics.`score`", "metrics.`standard_error`"]
+_COLUMNS = [Tag.METRIC.field, "metrics.`score`", "metrics.`standard_error`"]
 _EXPERIMENT_TAGS = {
     "mlflow.experimentKind": "custom_model_development",  # rather than language models
     f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
@@ -76,12 +77,12 @@ class Store:
         self._mark_dead_runs()
 
     def start_run(self, experiment: str, kind: str, name: str | None = None) -> ActiveRun:
-        tags = {"xp.experiment": experiment, "xp.kind": kind}
+        tags = {Tag.EXPERIMENT: experiment, Tag.KIND: kind}
         run = ActiveRun.create(self.client, self.experiment_id, name or experiment, tags)
         stem = f"{experiment}-study" if kind == "study" else experiment
         run = replace(run, name=name or f"{stem}-{run.id[:6]}")
         # MLflow cannot search ids by prefix, but it can search tags.
-        run.log(tags={"xp.id": run.id, "mlflow.runName": run.name})
+        run.log(tags={Tag.ID: run.id, "mlflow.runName": run.name})
         return run
 
     def resume(self, run: StoredRun) -> ActiveRun:
@@ -113,7 +114,7 @@ class Store:
 
     def named(self, name: str) -> list[StoredRun]:
         """The finished runs of this name, or else the others: a resumed run has a killed twin."""
-        alike = self.search(like("attributes.run_name", name), "tags.`xp.id` LIKE '%'")
+        alike = self.search(like("attributes.run_name", name), Tag.ID.is_set)
         found = [run for run in alike if run.name == name]
         return [run for run in found if run.status == "FINISHED"] or found
 
@@ -121,11 +122,11 @@ class Store:
         """A run by its name, its id or the start of its id."""
         found = self.named(reference)
         if not found and re.fullmatch(r"[0-9a-f]+", reference):
-            found = self.search(f"tags.`xp.id` LIKE '{reference}%'", limit=6)
+            found = self.search(f"{Tag.ID.field} LIKE '{reference}%'", limit=6)
         if len(found) > 1:
             raise InputError(f"{reference!r} fits several runs: {listed(run.id for run in found)}.")
         if not found:
-            recent = self.search("tags.`xp.id` LIKE '%'", limit=50)
+            recent = self.search(Tag.ID.is_set, limit=50)
             raise unknown("run", reference, {run.name for run in recent})
         return found[0]
 
@@ -141,9 +142,8 @@ class Store:
 
     def _experiment(self, name: str) -> str:
         if (found := self.client.get_experiment_by_name(name)) is None:
-            beside = (
-                str(self.database.parent / embedded.ARTIFACTS / "xp") if self.database else None
-            )
+            root = self.database.parent / embedded.ARTIFACTS if self.database else None
+            beside = str(root / "xp") if root else None
             with suppress(MlflowException):  # another process may be quicker
                 self.client.create_experiment(name, beside, _EXPERIMENT_TAGS)
             found = self.client.get_experiment_by_name(name)
@@ -153,11 +153,11 @@ class Store:
         return str(found.experiment_id)
 
     def _mark_dead_runs(self) -> None:
-        here = f"tags.`{liveness.MACHINE}` = '{liveness.machine()}'"
+        here = Tag.MACHINE.equals(liveness.machine())
         for run in self.search("attributes.status = 'RUNNING'", here):
             # Read again: it may have finished, and its process ended, since the search.
             if (
-                not liveness.is_alive(run.tags[liveness.PROCESS])
+                not liveness.is_alive(run.tags[Tag.PROCESS])
                 and self.get(run.id).status == "RUNNING"
             ):
                 self.client.set_terminated(run.id, "KILLED")

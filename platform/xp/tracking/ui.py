@@ -8,14 +8,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import quote, urlsplit
 
 import psutil
 
-from xp.errors import InputError, XpError
+from xp.core import InputError, XpError
 from xp.tracking import embedded
 from xp.tracking.store import VIEW, Store, open_store
 
@@ -38,7 +38,14 @@ class Ui:
 
 @contextmanager
 def ui(port: int | None = None) -> Iterator[Ui]:
-    """Serve the UI on loopback for as long as the block lasts. Its link opens on the runs."""
+    """Serve MLflow's UI on loopback for as long as the `with` block lasts. Its `url` opens on the
+    runs.
+
+    Parameters
+    ----------
+    port : int, optional
+        By default 5000, or any free port.
+    """
     with open_store() as store:
         page = f"/#/experiments/{store.experiment_id}/runs?{_WORKFLOW}"
         page += f"&viewStateShareKey={VIEW}" if store.has_view else ""
@@ -99,14 +106,10 @@ def _server(store: Store, port: int) -> Iterator[int]:
 
 
 def _answers(port: int) -> bool:
-    connection = HTTPConnection(HOST, port, timeout=5)
-    try:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()
+    with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=5)) as server:
+        server.request("GET", "/health")
+        return server.getresponse().status == 200
+    return False
 
 
 def _stop(processes: list[psutil.Process]) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from xp.blending.blend import blend
 from xp.caching.cache import Step
-from xp.experiments.recipe import Recipe
-from xp.running.budget import suited_members
-from xp.running.outcome import Outcome
-from xp.running.validation import Validation
-from xp.running.workbench import Workbench
-from xp.tuning.pruning import PaceCheck, Pruned, outlook
+from xp.config.recipe import Recipe
+from xp.ensemble.blend import blend_outcomes
+from xp.results.outcome import Outcome
+from xp.runner.budget import suited_members
+from xp.runner.validation import Validation
+from xp.runner.workbench import Workbench
+from xp.tuning.pruning import CurvePruner, Pruned, expected_score
 from xp.tuning.trial import Trial
 
 
@@ -45,7 +45,7 @@ class Evaluator:
     ) -> Outcome:
         if recipe.members:  # a member's folds say little about the blend, so none is pruned
             members = suited_members(recipe, self.bench)
-            return blend(
+            return blend_outcomes(
                 [self._outcome(each, trial, [], steps) for each in members], recipe.blender
             )
         with self._planning:
@@ -56,7 +56,7 @@ class Evaluator:
         *_, last = places = sorted(validation.jobs, key=lambda at: (at.repeat, at.fold < first, at))
         for place in places:
             job = validation.jobs[place]
-            pace = PaceCheck([each.curves[job.name] for each in leaders if job.name in each.curves])
+            pace = CurvePruner([t.curves[job.name] for t in leaders if job.name in t.curves])
             (finished,) = validation.run([replace(job, on_epoch=pace)], store=False)
             steps.append(finished.step)
             curves = finished.step.report.curves
@@ -74,7 +74,9 @@ class Evaluator:
         decision = self.bench.task.target_.decision(self.truth.take(rows), predictions, self.metric)
         trial.predictions[rows] = decision(predictions) if decision else predictions
         if self.bench.options.repeats == 1:  # the leaders' mean of several repeats is no fair rival
-            expected, is_promising = outlook(self.metric, self.truth, trial.predictions, leaders)
+            expected, is_promising = expected_score(
+                self.metric, self.truth, trial.predictions, leaders
+            )
             if not is_promising:
                 trial.score = expected
                 raise Pruned

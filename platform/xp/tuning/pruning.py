@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from xp import bootstrap
-from xp.arrays import Array
-from xp.data import Truth
-from xp.metrics import Metric
+from xp.core import Array, Truth
+from xp.evaluation import bootstrap
+from xp.evaluation.metrics import Metric
 from xp.tuning.trial import Trial
 
 LEADERS = 3
 
-_BENEFIT_OF_THE_DOUBT = 0.7  # standard deviations
+_PRUNING_MARGIN = 0.7  # standard deviations
 _RESAMPLES = 40
 _FIRST_EPOCH_JUDGED, _TIMES_AS_SLOW = 3, 3
 
@@ -22,7 +21,7 @@ class Pruned(Exception):
     pass
 
 
-def outlook(
+def expected_score(
     metric: Metric, truth: Truth, predictions: Array, leaders: list[Trial]
 ) -> tuple[float, bool]:
     """The full score to expect from the folds so far, and whether it is worth going on.
@@ -31,20 +30,19 @@ def outlook(
     first fold already tells much. `leaders` starts with the best.
     """
     seen = np.flatnonzero(~np.isnan(predictions[:, 0]))
-    rivals = [leader.predictions[seen] for leader in leaders if leader.predictions is not None]
-    candidates, part = [predictions[seen], *rivals], truth.take(seen)
+    of_leaders = [leader.predictions[seen] for leader in leaders if leader.predictions is not None]
+    candidates, part = [predictions[seen], *of_leaders], truth.take(seen)
     own, *theirs = (metric(part, each) for each in candidates)
     expected = own + float(np.mean([leader.score or 0 for leader in leaders]) - np.mean(theirs))
     scores = bootstrap.resampled_scores(metric, part, candidates, _RESAMPLES)
-    doubt = np.std(scores[:, 0] - scores[:, 1:].mean(axis=1)) * math.sqrt(
-        1 - len(seen) / len(truth)
-    )
+    unseen = 1 - len(seen) / len(truth)
+    doubt = np.std(scores[:, 0] - scores[:, 1:].mean(axis=1)) * math.sqrt(unseen)
     behind = metric.sign * ((leaders[0].score or 0) - expected)
-    return expected, not behind > _BENEFIT_OF_THE_DOUBT * doubt
+    return expected, not behind > _PRUNING_MARGIN * doubt
 
 
 @dataclass
-class PaceCheck:
+class CurvePruner:
     """Prunes a network whose loss is above where every leader's was in a third of the time."""
 
     curves: list[list[float]]

@@ -1,15 +1,14 @@
 """Chooses the next point to try."""
 
 from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import optuna
 from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState
 
-from xp.arrays import Array
-from xp.errors import InputError
-from xp.metrics import Metric
+from xp.core import InputError
+from xp.evaluation.metrics import Metric
 from xp.tuning.space import Point, Space
 from xp.tuning.trial import Trial
 
@@ -18,63 +17,56 @@ _FEWEST_GP_TRIALS, _GP_TRIALS_PER_KEY = 20, 4
 _TRIES_BY_TPE, _TRIES_AT_RANDOM = 3, 200
 
 
-def as_optuna(trials: list[Trial], space: Space, metric: Metric) -> optuna.Study:
-    """The trials so far. One that failed or fell behind at once counts as the worst."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=RandomSampler())
-    scored = [trial for trial in trials if trial.score is not None]
-    merits = _merits(metric.sign * np.array([trial.score for trial in scored], dtype=float))
-    merit_of = {trial.number: merit for trial, merit in zip(scored, merits, strict=True)}
-    distributions = space.distributions()
-    for trial in trials if scored else ():
-        if (point := trial.point or space.current_point()) and trial.state != "killed":
-            is_running = trial.state == "running"
-            study.add_trial(
-                optuna.create_trial(
-                    state=TrialState.RUNNING if is_running else TrialState.COMPLETE,
-                    value=None if is_running else merit_of.get(trial.number, merits.min()),
-                    params=point,
-                    distributions=distributions,
-                )
-            )
-    return study
+class Sampler:
+    """One Optuna study, which is asked for points and told their scores.
 
-
-def new_points(
-    trials: list[Trial], space: Space, metric: Metric, seed: int
-) -> Iterator[Point | None]:
-    """The current parameters, then trials that were killed, then points that were never tried.
-
-    It follows `trials` as that grows, and ends when the space has nothing new.
+    `trials` are those of earlier commands, and the study appends to that list as it goes.
     """
-    for point in [None, *(trial.point for trial in trials if trial.state == "killed")]:
-        if not any(trial.point == point and trial.state != "killed" for trial in trials):
+
+    def __init__(self, trials: list[Trial], space: Space, metric: Metric, seed: int) -> None:
+        self.trials, self.space, self.metric, self.seed = trials, space, metric, seed
+        self.distributions, self.asked = space.distributions(), dict[str, optuna.Trial]()
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self.study = optuna.create_study(direction="maximize")
+        optuna.logging.set_verbosity(verbosity)
+        for trial in trials:
+            if trial.state not in ("killed", "running"):
+                self.tell(trial)
+
+    def points(self) -> Iterator[Point | None]:
+        """The current parameters, then killed trials' points, then new ones while there are any."""
+        for point in [None, *(trial.point for trial in self.trials if trial.state == "killed")]:
+            if not any(trial.point == point and trial.state != "killed" for trial in self.trials):
+                yield point
+        while point := self._ask():
             yield point
-    while point := _untried(trials, space, metric, seed):
-        yield point
 
+    def tell(self, trial: Trial) -> None:
+        """A trial that failed, or was pruned before it had a score, counts as the worst so far."""
+        known = (each.value for each in self.study.get_trials(False) if each.value is not None)
+        value = min(known, default=None) if trial.score is None else self.metric.sign * trial.score
+        point = trial.point or self.space.current_point()
+        if asked := self.asked.pop(str(point), None):
+            self.study.tell(asked, value, TrialState.FAIL if value is None else None)
+        elif point and value is not None:
+            fields: Any = {"params": point, "distributions": self.distributions}
+            self.study.add_trial(optuna.create_trial(value=value, **fields))
 
-def _merits(gains: Array) -> Array:
-    """On a logarithmic scale, so that a few disasters do not hide what parts the best trials."""
-    if not len(gains):
-        return gains
-    gaps = gains.max() - gains
-    return np.asarray(-np.log(gaps + (2 * np.median(gaps) or gaps.max() or 1)))
-
-
-def _untried(trials: list[Trial], space: Space, metric: Metric, seed: int) -> Point | None:
-    study = as_optuna(trials, space, metric)
-    tried = [trial.point or space.current_point() for trial in trials]
-    for sampler in _samplers(len(trials), len(space.dimensions), seed):
-        study.sampler = sampler
-        point = study.ask(space.distributions()).params
-        if point not in tried and _can_run(space, point):
-            return point
-    return None
+    def _ask(self) -> Point | None:
+        tried = [trial.point or self.space.current_point() for trial in self.trials]
+        for sampler in _samplers(len(self.trials), len(self.distributions), self.seed):
+            self.study.sampler = sampler
+            asked = self.study.ask(self.distributions)
+            if asked.params not in tried and _can_run(self.space, asked.params):
+                self.asked[str(asked.params)] = asked
+                return asked.params
+            self.study.tell(asked, state=TrialState.FAIL)
+        return None
 
 
 def _samplers(trials: int, keys: int, seed: int) -> list[BaseSampler]:
-    """Who is asked in turn, until one names a point that is new.
+    """The samplers to try in order, until one suggests a point that no trial has had.
 
     A Gaussian process finds the good region in few trials. After that it spends half of its time
     in the space's corners, where TPE stays near the leaders.

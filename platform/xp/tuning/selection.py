@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xp import bootstrap
-from xp.data import Truth
-from xp.metrics import Metric
+from xp.core import Truth
+from xp.evaluation import bootstrap
+from xp.evaluation.metrics import Metric
 from xp.tuning.trial import Trial
 
 _RESAMPLES = 200
@@ -26,22 +26,19 @@ class Selection:
 def assess(trials: list[Trial], winner: Trial, truth: Truth, metric: Metric) -> Selection:
     """Repeat the choice on resampled rows, and score each pick on the rows that were not drawn.
 
-    This is bootstrap bias correction. Pruned trials were rivals too, and without them only the
+    This is bootstrap bias correction. Pruned trials were candidates too, and without them only the
     lucky would compete. Each takes the folds that it never ran from the trial before it.
     """
     first = next(trial for trial in trials if trial.state == "complete")
     assert first.predictions is not None and first.score is not None and winner.score is not None
-    rivals = [
-        trial for trial in trials if trial.predictions is not None and trial.state != "running"
-    ]
+    candidates = [t for t in trials if t.predictions is not None and t.state != "running"]
     scorers, filled = [], first.predictions
-    for trial in rivals:
+    for trial in candidates:
         assert trial.predictions is not None
         filled = np.where(np.isnan(trial.predictions), filled, trial.predictions)
         scorers.append(metric.resampled(truth, filled))
-    first_at, winner_at = (
-        [each.number for each in rivals].index(t.number) for t in (first, winner)
-    )
+    numbers = [each.number for each in candidates]
+    first_at, winner_at = numbers.index(first.number), numbers.index(winner.number)
     gains, unseen_gains = [], []
     for counts in bootstrap.draws(truth, _RESAMPLES):
         scores = metric.sign * np.array([score(counts) for score in scorers])

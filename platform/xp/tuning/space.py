@@ -4,19 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from xp.errors import InputError
-from xp.experiments.values import parsed
+from xp.config.values import parsed
+from xp.core import InputError
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
-    from xp.experiments.recipe import Recipe
+    from xp.config.recipe import Recipe
 
 Point: TypeAlias = dict[str, int | float]  # a choice is given by its position
 
 
 @dataclass(frozen=True)
 class IntRange:
+    """Whole numbers for a search space.
+
+    Parameters
+    ----------
+    low, high : int
+        The bounds, both included.
+    log : bool
+        Search on a logarithmic scale.
+    """
+
     low: int
     high: int
     log: bool = False
@@ -24,6 +34,16 @@ class IntRange:
 
 @dataclass(frozen=True)
 class FloatRange:
+    """Real numbers for a search space.
+
+    Parameters
+    ----------
+    low, high : float
+        The bounds, both included.
+    log : bool
+        Search on a logarithmic scale.
+    """
+
     low: float
     high: float
     log: bool = False
@@ -32,9 +52,7 @@ class FloatRange:
 class Space:
     def __init__(self, recipe: "Recipe", declared: Mapping[str, Any]) -> None:
         if not isinstance(declared, Mapping) or not declared:
-            raise InputError(
-                f"{recipe.name} has no search space. Give one in its class or a config."
-            )
+            raise InputError(f"{recipe.name} has no search space. Its class or a config gives one.")
         self.recipe, self.current = recipe, {}
         self.dimensions: dict[str, IntRange | FloatRange | list[Any]] = {}
         for key, given in declared.items():
@@ -94,7 +112,5 @@ def _dimension(key: str, given: Any, current: Any) -> IntRange | FloatRange | li
         raise InputError(f"The space of {key} must be {forms}, not {given!r}.")
     are_numbers = all(isinstance(bound, int | float) for bound in (given.low, given.high))
     if not (are_numbers and given.low <= given.high and (given.low > 0 or not given.log)):
-        raise InputError(
-            f"The range of {key} must rise, and start above 0 on a log scale: {given}."
-        )
+        raise InputError(f"The range of {key} must rise, and on a log scale be above 0: {given}.")
     return given

@@ -11,14 +11,14 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from xp import progress
 from xp.caching.cache import Step
-from xp.errors import DISK_FULL, XpError
-from xp.running.workbench import Workbench
+from xp.core import progress
+from xp.core.errors import DISK_FULL, XpError
+from xp.runner.workbench import Workbench
 from xp.tracking.runs import ActiveRun
 from xp.tuning.evaluation import Evaluator
 from xp.tuning.pruning import LEADERS
-from xp.tuning.sampling import new_points
+from xp.tuning.sampling import Sampler
 from xp.tuning.space import Point, Space
 from xp.tuning.trial import Trial
 
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class _Underway:
+class _RunningTrial:
     trial: Trial
     run: ActiveRun
     started: float
@@ -36,6 +36,7 @@ class Study:
     def __init__(self, space: Space, bench: Workbench, run: ActiveRun, trials: list[Trial]) -> None:
         self.space, self.bench, self.run, self.trials = space, bench, run, trials
         self.evaluator, self.metric = Evaluator(bench), bench.task.metric_
+        self.sampler = Sampler(trials, space, self.metric, bench.options.seed)
 
     def ranking(self) -> list[Trial]:
         """The complete trials, best first. The earlier one wins a tie."""
@@ -45,18 +46,15 @@ class Study:
     def search(self, count: int | None, seconds: float | None) -> None:
         """Try `count` more points. After `seconds` none is started, but one always is."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-        points = islice(
-            new_points(self.trials, self.space, self.metric, self.bench.options.seed), count
-        )
-        underway: dict[Future[list[Step[Any]]], _Underway] = {}
+        underway: dict[Future[list[Step[Any]]], _RunningTrial] = {}
         before = len(self.trials)
         try:
-            with progress.bar("trials") as advance:
-                for point in points:
+            with progress.bar("trials"):
+                for point in islice(self.sampler.points(), count):
                     self._start(point, underway)
                     while len(underway) >= self.bench.workers.count:
                         self._finish_one(underway)
-                    advance(len(self.trials) - before, count or len(self.trials) - before)
+                    progress.show_progress(done := len(self.trials) - before, count or done)
                     if time.monotonic() > deadline:
                         break
                 while underway:
@@ -65,7 +63,7 @@ class Study:
             for each in underway.values():
                 each.run.abandon("KILLED")
 
-    def _start(self, point: Point | None, underway: dict[Future[Any], _Underway]) -> None:
+    def _start(self, point: Point | None, underway: dict[Future[Any], _RunningTrial]) -> None:
         trial = Trial(max((each.number + 1 for each in self.trials), default=0), point)
         settings = self.space.settings(point)
         run = self.run.create_child(f"trial {trial.number}", "trial")
@@ -75,13 +73,13 @@ class Study:
         work = partial(self.evaluator.evaluate, trial, recipe, self.ranking()[:LEADERS])
         future: Future[list[Step[Any]]] = Future()
         self.trials.append(trial)
-        underway[future] = _Underway(trial, run, time.perf_counter())
+        underway[future] = _RunningTrial(trial, run, time.perf_counter())
         if self.bench.workers.count == 1:
             _settle(future, work)
         else:  # the thread only waits for workers; as a daemon it does not hold up Ctrl-C
             threading.Thread(target=_settle, args=(future, work), daemon=True).start()
 
-    def _finish_one(self, underway: dict[Future[Any], _Underway]) -> None:
+    def _finish_one(self, underway: dict[Future[Any], _RunningTrial]) -> None:
         future = next(iter(wait(underway, return_when=FIRST_COMPLETED).done))
         trial, run, error = underway[future].trial, underway[future].run, future.exception()
         if isinstance(error, BrokenExecutor):
@@ -101,6 +99,7 @@ class Study:
             trial.error = "".join(traceback.format_exception_only(error)).strip()
             run.fail(error)
         del underway[future]
+        self.sampler.tell(trial)
         progress.say(f"trial {trial.number}: {self._said(trial)}")
 
     def _said(self, trial: Trial) -> str:

@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from xp.arrays import Array
+from xp.core import Array
 from xp.tracking.runs import ActiveRun
 from xp.tracking.store import Store, StoredRun
+from xp.tracking.tags import Tag
 from xp.tuning.space import Point
 
 _PREDICTIONS, _CURVES = "out_of_fold.npy", "curves.json"
@@ -26,33 +27,33 @@ class Trial:
     error: str | None = None
 
     def log_start(self, run: ActiveRun) -> None:
-        run.log(tags={"xp.trial": str(self.number), "xp.point": json.dumps(self.point)})
+        run.log(tags={Tag.TRIAL: str(self.number), Tag.POINT: json.dumps(self.point)})
 
     def log_end(self, run: ActiveRun, seconds: float) -> None:
         assert self.predictions is not None
         np.save(saved := io.BytesIO(), self.predictions)
         run.log_files({_PREDICTIONS: saved.getvalue(), _CURVES: json.dumps(self.curves).encode()})
         scores = {} if self.score is None else {_score_name(self.state): self.score}
-        run.log(numbers=scores | {"seconds": seconds}, tags={"xp.state": self.state})
+        run.log(numbers=scores | {"seconds": seconds}, tags={Tag.STATE: self.state})
 
 
 def stored_trials(store: Store, study_id: str) -> list[Trial]:
-    children = store.search(f"tags.`mlflow.parentRunId` = '{study_id}'", "tags.`xp.trial` LIKE '%'")
+    children = store.search(Tag.PARENT.equals(study_id), Tag.TRIAL.is_set)
     return sorted((_restored(store, child) for child in children), key=lambda trial: trial.number)
 
 
 def _restored(store: Store, run: StoredRun) -> Trial:
-    trial = Trial(int(run.tags["xp.trial"]), json.loads(run.tags["xp.point"]))
-    if run.status == "KILLED" or run.tags.get("xp.state") == "killed":
+    trial = Trial(int(run.tags[Tag.TRIAL]), json.loads(run.tags[Tag.POINT]))
+    if run.status == "KILLED" or run.tags.get(Tag.STATE) == "killed":
         trial.state = "killed"
         if run.status == "KILLED":
-            store.reopen(run).log(tags={"xp.state": "killed"})
+            store.reopen(run).log(tags={Tag.STATE: "killed"})
             store.reopen(run).end("FAILED")
     elif run.status == "FAILED":
-        trial.state, trial.error = "failed", run.tags.get("xp.error")
+        trial.state, trial.error = "failed", run.tags.get(Tag.ERROR)
     elif run.status == "FINISHED":
         folder = store.download(run.id, "")
-        trial.state = "pruned" if run.tags["xp.state"] == "pruned" else "complete"
+        trial.state = "pruned" if run.tags[Tag.STATE] == "pruned" else "complete"
         trial.score = run.numbers.get(_score_name(trial.state))
         trial.predictions = np.load(folder / _PREDICTIONS)
         trial.curves = json.loads((folder / _CURVES).read_bytes())

@@ -13,11 +13,21 @@ from xp_experiments.question_pairs.tokens import both_sides
 
 
 class InferredPairs(xp.Augmentation):
-    """As many positives from inside components as negatives from across independent ones.
+    """More training pairs: positives from inside components, and negatives from across them.
 
-    Positives are at most `max_distance` apart. A component that contradicts itself or has more
-    than `max_component` questions gives nothing. There are at most `ratio` new pairs for each
-    labelled one, each counts as `weight` of a pair, and none repeats another in either order.
+    There are as many of each, and none repeats another pair in either order. A component that
+    contradicts itself gives nothing.
+
+    Parameters
+    ----------
+    max_distance : int
+        The longest path between the questions of a new positive.
+    max_component : int
+        A component with more questions gives nothing.
+    ratio : float
+        The most new pairs for each labelled one.
+    weight : float
+        The training weight of a new pair.
     """
 
     max_distance: Annotated[int, Field(ge=2, lt=FAR)] = 3

@@ -19,7 +19,7 @@ class ComponentText:
     def __init__(self, pairs: pd.DataFrame, known: Components, level: Level, size: int) -> None:
         self.known, self.level, self.size = known, level, size
         tokens = Tokens.of(pairs, level).ngrams(size)
-        self.vocabulary, self.rarity = tokens.vocabulary, tokens.rarity()
+        self.vocabulary, self.idf = tokens.vocabulary, tokens.idf()
         texts = np.zeros(len(known.nodes), np.int32)
         texts[np.concatenate(known.nodes(pairs))] = np.r_[tokens.first, tokens.second]
         grouped = known.sizes[known.of] > 1  # a question alone is its own profile
@@ -36,13 +36,8 @@ class ComponentText:
         columns = self.vocabulary.get_indexer(tokens.vocabulary)
         columns = np.where(columns < 0, len(self.vocabulary) + np.arange(len(columns)), columns)
         width = len(self.vocabulary) + len(columns)
-        both = sparse.vstack(
-            [
-                _with_columns(vectors, columns[vectors.indices], width),
-                _with_columns(profiles, profiles.indices, width),
-            ],
-            format="csr",
-        )
+        own_rows = _with_columns(vectors, columns[vectors.indices], width)
+        both = sparse.vstack([own_rows, _with_columns(profiles, profiles.indices, width)], "csr")
         a, b = tokens.first, tokens.second
         of_a, of_b = (
             np.where(known.sizes[known.of[nodes]] > 1, vectors.shape[0] + known.of[nodes], own)
@@ -53,7 +48,7 @@ class ComponentText:
 
     def _vectors(self, tokens: Tokens) -> Any:
         weighted = tokens.counts.copy()
-        weighted.data = self.rarity(tokens.vocabulary)[weighted.indices]
+        weighted.data = self.idf(tokens.vocabulary)[weighted.indices]
         return xp.bags.unit(weighted)
 
 

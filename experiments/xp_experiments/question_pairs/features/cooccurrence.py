@@ -14,10 +14,15 @@ _DEGREE_BUCKETS = (0, 5, 30, 130)
 
 
 class CoOccurrence(xp.LabelFree):
-    """Degrees and common neighbours in the graph of all pairs; `extended` adds paths and k-cores.
+    """Degrees and common neighbours in the graph of all pairs.
 
-    A pair always counts as an edge of the graph that describes it. So a new pair gets the
-    columns that it would have had among the fitted ones, whatever is predicted with it.
+    A pair always counts as an edge of its own graph. So a new pair gets the columns that it
+    would have had among the fitted ones, whatever is predicted with it.
+
+    Parameters
+    ----------
+    extended : bool
+        Add paths and k-cores.
     """
 
     extended: bool = True
@@ -33,14 +38,10 @@ class CoOccurrence(xp.LabelFree):
         is_new = (graph.count(a, b) == 0) & (a != b)
         first, second = graph.degrees[a] + is_new, graph.degrees[b] + is_new
         larger, common = np.maximum(first, second), graph.common_neighbours(a, b)
-        columns = {
-            **{
-                f"degree_to_{high}": (low < larger) & (larger <= high)
-                for low, high in pairwise(_DEGREE_BUCKETS)
-            },
-            "degree_difference": abs(first - second),
-            "common_share": common / np.maximum(first + second - common, 1),
-        }
+        buckets = pairwise(_DEGREE_BUCKETS)
+        columns = {f"degree_to_{high}": (low < larger) & (larger <= high) for low, high in buckets}
+        columns["degree_difference"] = abs(first - second)
+        columns["common_share"] = common / np.maximum(first + second - common, 1)
         if self.extended:
             columns |= unordered("degree", first, second)
             columns |= unordered("core", *graph.cores_with_edge(a, b))

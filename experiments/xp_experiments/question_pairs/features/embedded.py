@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import xp
+from xp_experiments.question_pairs.resources import resources
 from xp_experiments.question_pairs.tokens import Level, Tokens, both_sides
 
 _TOKENS_TRAINED_ON = 2_000_000  # over all epochs, unless one epoch is longer
@@ -47,10 +48,19 @@ class EmbeddedPairs:
 
 
 class Embedded(xp.LabelFree):
-    """The first `length` tokens of each question, with a vector for each.
+    """Each question as a sequence of token vectors.
 
-    Vectors come from `file`, or else from the folder's embedding file for this level, or else
-    from fastText, trained on the questions with `size` dimensions.
+    Parameters
+    ----------
+    level : {'words', 'chars'}
+        Whether tokens are words or characters.
+    length : int
+        How many of a question's first tokens are kept.
+    file : path, optional
+        A file of vectors. By default the folder's embedding file, or else fastText is trained on
+        the questions.
+    size : int
+        The length of a vector that fastText trains.
     """
 
     level: Level = "words"
@@ -66,8 +76,8 @@ class Embedded(xp.LabelFree):
         tokens, context = Tokens.of(X, self.level), xp.current()
         counts = pd.Series(np.bincount(tokens.codes), tokens.vocabulary)
         self.ranks_ = counts[counts > 1].rank(method="first", ascending=False).astype(np.int64)
-        if file := self.file or context.resources.get(f"{self.level}_embedding"):
-            encoding = context.resources.get("encoding", "utf-8-sig")
+        if file := self.file or resources().embedding_files.get(self.level):
+            encoding = resources().encoding
             self.vectors_ = xp.WordVectors.load(file, encoding).keeping(tokens.vocabulary)
             if missing := sum(token not in self.vectors_ for token in tokens.vocabulary):
                 context.report.note(f"{file.name} lacks {missing:,} of {len(counts):,} tokens.")
@@ -85,9 +95,6 @@ class Embedded(xp.LabelFree):
         tokens = Tokens.of(X, self.level)
         lengths = np.minimum(tokens.lengths, self.length).astype(np.int64)
         questions = xp.Sequences(tokens.codes, tokens.starts[:-1].astype(np.int64), lengths)
-        return EmbeddedPairs(
-            questions[tokens.first],
-            questions[tokens.second],
-            self.vectors_.words(tokens.vocabulary) / np.float32(self.scale_),
-            tokens.lookup(self.ranks_, 0).astype(np.int64),
-        )
+        vectors = self.vectors_.words(tokens.vocabulary) / np.float32(self.scale_)
+        ranks = tokens.lookup(self.ranks_, 0).astype(np.int64)
+        return EmbeddedPairs(questions[tokens.first], questions[tokens.second], vectors, ranks)

@@ -15,10 +15,15 @@ _PAIRS_AT_ONCE = 20_000
 
 
 class Encoded(xp.LabelFree):
-    """Cosines of the two questions' vectors. With no `encoder` there are no columns.
+    """Cosines of the two questions' vectors from a pretrained encoder.
 
-    Along the `axes` on which the questions vary most, it also gives how far apart the two are
-    and where they lie, so that a model can learn which differences matter for which topic.
+    Parameters
+    ----------
+    encoder : str, optional
+        A Hugging Face name or a folder. Without one there are no columns.
+    axes : int
+        Along so many principal axes, also give how far apart the two questions are and where they
+        lie.
     """
 
     encoder: str | None = None
@@ -50,16 +55,14 @@ class Encoded(xp.LabelFree):
             return None
         codes, texts = pd.factorize(_texts(X))
         vectors = self.encoder_.encode(texts)
-        pieces = np.array_split(codes.reshape(2, -1), len(X) // _PAIRS_AT_ONCE + 1, axis=1)
-        parts = [pd.DataFrame(self._compared(*vectors[piece].astype(float))) for piece in pieces]
+        pieces = xp.batched(codes.reshape(2, -1).T, _PAIRS_AT_ONCE)
+        parts = [pd.DataFrame(self._compared(*vectors[piece.T].astype(float))) for piece in pieces]
         return as_frame(pd.concat(parts).set_axis(X.index), X)
 
     def _compared(self, a: xp.Array, b: xp.Array) -> Columns:
         first, second = ((side - self.centre_) @ self.basis_ / self.spreads_ for side in (a, b))
-        columns = {
-            "encoder_cosine": xp.bags.cosines(a, b),
-            "whitened_cosine": xp.bags.cosines(first, second),
-        }
+        columns = {"encoder_cosine": xp.bags.cosines(a, b)}
+        columns["whitened_cosine"] = xp.bags.cosines(first, second)
         for axis in range(min(self.axes, a.shape[1])):
             columns[f"axis_{axis}_gap"] = abs(first[:, axis] - second[:, axis])
             columns[f"axis_{axis}_mean"] = (first[:, axis] + second[:, axis]) / 2

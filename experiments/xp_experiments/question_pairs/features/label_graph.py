@@ -12,19 +12,27 @@ from xp_experiments.question_pairs.features.component_links import ComponentLink
 from xp_experiments.question_pairs.features.component_text import ComponentText
 from xp_experiments.question_pairs.graphs.components import Components
 from xp_experiments.question_pairs.graphs.graph import PairGraph
+from xp_experiments.question_pairs.resources import resources
 from xp_experiments.question_pairs.tokens import Level
 
 _GRAMS: tuple[tuple[Level, int], ...] = (("words", 1), ("chars", 2))
 
 
 class LabelGraph(xp.CrossFitted):
-    """`verdict` is +1 inside a component, -1 across independent components, and otherwise 0.
+    """What other pairs' labels imply about a pair.
 
-    The other columns say how far to trust it: the path length, the negative pairs between the
-    components, whether either contradicts itself, and how many labels each side has.
-    For the pairs that it leaves open, `text` compares the wording of whole components, and
-    `links` their places among all pairs, labelled or not. Where the task says that the questions
-    to predict are new, there are no columns, as a model would lean on what it will not have.
+    `verdict` is +1 inside a component, -1 across independent components, and otherwise 0. The
+    other columns say how far to trust it: the path length, the negative pairs between the
+    components, whether either contradicts itself, and how many labels each side has. Where the
+    questions to predict are new there are no columns, as a model would lean on what it will not
+    have.
+
+    Parameters
+    ----------
+    text : bool
+        Also compare the wording of whole components.
+    links : bool
+        Also describe the components' places among all pairs, labelled or not.
     """
 
     text: bool = True
@@ -36,9 +44,9 @@ class LabelGraph(xp.CrossFitted):
     inner_folds = 10  # the graph of a training row should be nearly as full as a new row's
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        resources = xp.current().resources
-        self.is_useless_ = resources.get("new_questions", False)
-        self.links_, asked = None, resources.get("all_pairs", X)
+        given = resources()
+        self.is_useless_, self.links_ = given.has_new_questions, None
+        asked = X if given.all_pairs is None else given.all_pairs
         return self._learn(X, y, PairGraph(asked) if self.links else None)
 
     def relearn(self, X: pd.DataFrame, y: xp.Array) -> Self:

@@ -17,24 +17,25 @@ _NGRAMS: dict[Level, tuple[int, ...]] = {"words": (2,), "chars": (2, 3)}
 class TextOverlap(xp.LabelFree):
     """Lengths, shared tokens, tf-idf overlap and edit distance, of words and of characters.
 
-    `extended` adds what is not shared, common runs and n-grams to the contest's columns.
+    Parameters
+    ----------
+    extended : bool
+        Add what is not shared, common runs and n-grams to the contest's columns.
     """
 
     extended: bool = True
-    rarity_: dict[Level, xp.bags.Rarity] = xp.learnt()
+    idf_: dict[Level, xp.bags.Idf] = xp.learnt()
     uses_seed = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.rarity_ = {level: Tokens.of(X, level).rarity() for level in LEVELS}
+        self.idf_ = {level: Tokens.of(X, level).idf() for level in LEVELS}
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         columns: Columns = {}
         for level in LEVELS:
             tokens = Tokens.of(X, level)
-            columns |= prefixed(
-                level, self._as_bags(tokens, self.rarity_[level](tokens.vocabulary))
-            )
+            columns |= prefixed(level, self._as_bags(tokens, self.idf_[level](tokens.vocabulary)))
             columns |= prefixed(level, self._in_order(tokens))
             for size in _NGRAMS[level] if self.extended else ():
                 columns |= prefixed(level, {f"jaccard_{size}": _jaccard(tokens.ngrams(size))})

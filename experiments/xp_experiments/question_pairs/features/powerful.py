@@ -15,11 +15,21 @@ SIDES = ("two_sided", "one_sided")
 
 
 class PowerfulTokens(xp.CrossFitted):
-    """A token is right about a pair that is the same and shares it, or differs and does not.
+    """Tokens that predict the label when both questions have them, or when only one does.
 
-    It is powerful on a side where it was in at least `min_pairs` pairs and right at `min_rate`.
-    Each side gives 1 - product(1 - rate) over the pair's powerful tokens, and a 0/1 column for
-    each of its `tags` commonest ones. Rates start from `smoothing` pairs of the usual outcome.
+    A token is right about a pair that is the same and shares it, or differs and does not. Each
+    of those two sides gives 1 - product(1 - rate) over the pair's powerful tokens.
+
+    Parameters
+    ----------
+    min_pairs : int
+        In how many pairs a powerful token must occur.
+    min_rate : float
+        How often it must be right.
+    smoothing : float
+        Rates start from so many pairs of the usual outcome.
+    tags : int
+        So many of the commonest powerful tokens also get a 0/1 column.
     """
 
     min_pairs: xp.Count = 5

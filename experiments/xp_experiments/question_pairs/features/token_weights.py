@@ -24,15 +24,20 @@ class TokenWeights(xp.CrossFitted):
 
     Powerful tokens are judged one by one; these are fitted together, beside plain overlap. A
     side's column is the sum of its tokens' weights over the root of their number.
+
+    Parameters
+    ----------
+    strength : float
+        scikit-learn's `C`: the larger, the weaker the penalty.
     """
 
-    strength: Annotated[float, Field(gt=0)] = 1.0  # scikit-learn's C
+    strength: Annotated[float, Field(gt=0)] = 1.0
     weights_: list[tuple[pd.Series, pd.Series]] = xp.learnt()  # two-sided and one-sided
     overlap_weights_: xp.Array = xp.learnt()
     intercept_: float = xp.learnt()
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        grams, sides, overlaps = zip(*_described(X), strict=True)
+        grams, sides, overlaps = zip(*_token_features(X), strict=True)
         parts = [side for both in sides for side in both]
         overlap = sparse.csr_array(np.column_stack(overlaps))
         design = sparse.hstack([*parts, overlap], format="csr", dtype=np.float64)
@@ -52,19 +57,16 @@ class TokenWeights(xp.CrossFitted):
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         two_sided, one_sided, plain = np.zeros((3, len(X)))
-        for i, (tokens, (two, one), overlap) in enumerate(_described(X)):
+        for i, (tokens, (two, one), overlap) in enumerate(_token_features(X)):
             two_sided += two @ tokens.lookup(self.weights_[i][0])
             one_sided += one @ tokens.lookup(self.weights_[i][1])
             plain += self.overlap_weights_[i] * overlap
-        columns = {
-            "two_sided_weight": two_sided,
-            "one_sided_weight": one_sided,
-            "token_logit": self.intercept_ + plain + two_sided + one_sided,
-        }
+        columns = {"two_sided_weight": two_sided, "one_sided_weight": one_sided}
+        columns["token_logit"] = self.intercept_ + plain + two_sided + one_sided
         return as_frame(columns, X)
 
 
-def _described(pairs: pd.DataFrame) -> Iterator[tuple[Tokens, tuple[Any, Any], xp.Array]]:
+def _token_features(pairs: pd.DataFrame) -> Iterator[tuple[Tokens, tuple[Any, Any], xp.Array]]:
     split = {level: Tokens.of(pairs, level) for level in dict(GRAMS)}
     for level, size in GRAMS:
         tokens = split[level].ngrams(size)

@@ -23,6 +23,13 @@ class GraphGuided(xp.Model):
 
     An inferred pair agrees with the graph by construction. So it is left out of those rates, and
     the model is not shown its graph columns.
+
+    Parameters
+    ----------
+    estimator : object
+        The model whose probability is moved.
+    post_processing : bool
+        False leaves its probability as it is.
     """
 
     estimator: Any

@@ -23,7 +23,20 @@ _MOST_DEVIATIONS = 6.0  # or a hub's degree or a very long question would swamp 
 class Siamese(xp.Network):
     """Reads each level of both questions, and joins (a - b)² and a·b with the hand features.
 
-    `hand_features` names the columns to use; by default it is all of them.
+    Parameters
+    ----------
+    reader : {'aligning', 'lstm'}
+        `aligning` is decomposable attention, and `lstm` the contest's two LSTM layers.
+    width : int
+        The size of a token's state.
+    reader_dropout : float
+        The dropout rate in the readers.
+    dense : tuple of int
+        The sizes of the last hidden layers.
+    dropout : float
+        The dropout rate before each of those.
+    hand_features : list of str, optional
+        The columns to use. By default, all of them.
     """
 
     _: KW_ONLY
@@ -111,12 +124,8 @@ class _Pairing(nn.Module):
         )
         width, layers = _HAND_WIDTH + sum(2 * reader.outputs for reader in readers), []
         for size in (*dense, 1):
-            layers += [
-                nn.Dropout(dropout),
-                nn.BatchNorm1d(width),
-                nn.Linear(width, size),
-                nn.ReLU(),
-            ]
+            layers += [nn.Dropout(dropout), nn.BatchNorm1d(width)]
+            layers += [nn.Linear(width, size), nn.ReLU()]
             width = size
         self.head = nn.Sequential(*layers[:-1])
 

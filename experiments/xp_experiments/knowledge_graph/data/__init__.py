@@ -1,0 +1,1 @@
+"""A graph's files, and the graph as numbers."""

@@ -1,0 +1,1 @@
+"""Filtered ranks, and what is kept of a query's scores."""

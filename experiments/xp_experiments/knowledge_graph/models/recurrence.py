@@ -1,0 +1,112 @@
+"""A model without embeddings: events recur, so an entity's other facts vote for the answer."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import xp
+from xp_experiments.knowledge_graph.data import graph
+from xp_experiments.knowledge_graph.models.history import COUNTS, GAP_BINS, History
+
+_MOST_ENTITIES, _MOST_RELATIONS = 100_000, 2_000
+_KINDS = 3  # a vote's relation is the query's, its inverse, or neither
+_FACTORS = 16
+_NEVER = -1e4
+
+
+class PairTerm(nn.Module):
+    """A number for each pair of directions and each poll. Most pairs are rare, so it is mainly a
+    product of factors, which pairs share."""
+
+    def __init__(self, directions: int, polls: int) -> None:
+        super().__init__()
+        self.asking = nn.Parameter(torch.randn(directions, _FACTORS) / 10)
+        self.voting = nn.Parameter(torch.randn(_FACTORS, directions * polls) / 10)
+        self.shared = nn.Parameter(torch.zeros(directions * polls))
+        self.own = nn.Parameter(torch.zeros(directions, directions * polls))
+        self.polls = polls
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        table = torch.addmm(self.own, self.asking, self.voting, beta=0.3, alpha=0.5)
+        table += self.shared
+        return table.view(-1, self.polls).index_select(0, pairs)
+
+
+class Votes(nn.Module):
+    """Each poll sums a candidate's votes under weights of its own."""
+
+    def __init__(self, directions: int, polls: int, hidden: int) -> None:
+        super().__init__()
+        self.pair, self.same_day = PairTerm(directions, polls), PairTerm(directions, polls)
+        self.gap = nn.Parameter(torch.randn(_KINDS * GAP_BINS, polls) / 2)
+        self.direct = nn.Parameter(torch.full((polls,), 2 / polls))
+        self.background = nn.Parameter(torch.full((COUNTS,), 0.2))
+        self.hidden, self.output = nn.Linear(polls + COUNTS, hidden), nn.Linear(hidden, 1)
+        self.of_direction = nn.Parameter(torch.zeros(directions, hidden))
+
+    def forward(self, *features: Tensor) -> Tensor:
+        directions, counts, voted, settled, ballots, pairs, gaps, same_day = features
+        weights = self.pair(pairs) + self.gap.index_select(0, gaps)
+        weights.index_add_(0, same_day, self.same_day(pairs[same_day]))
+        polls = weights.new_zeros(len(voted), weights.shape[1])
+        polls = polls.index_add_(0, ballots, weights.clamp_max(30).exp()).log1p()
+        askers = voted // (counts.shape[1] // len(directions))
+        hidden = self.hidden(torch.cat([polls, counts[:, voted].T], dim=1))
+        hidden = (hidden + self.of_direction.index_select(0, directions[askers])).relu()
+        lift = polls @ self.direct + self.output(hidden)[:, 0]
+        scores: Tensor = (self.background @ counts).index_add_(0, voted, lift)
+        return scores.index_fill_(0, settled, _NEVER).view(len(directions), -1)
+
+
+class Recurrence(xp.Network):
+    """For (s, r, ?, t), each training fact (s, r', o, t') votes for o, in either direction.
+
+    A vote's log-weight is a sum of learnt terms: for (r, r'), for (r, r') on the same day, and
+    for the gap in time. The score mixes the log of o's votes with the logs of how often o occurs:
+    overall, under r, around t, and as a partner of the partners of s. In training, each fact is
+    hidden from its own query.
+
+    Parameters
+    ----------
+    polls : int
+        How many sums of the votes there are, each with weights of its own.
+    hidden : int
+        The size of the layer that mixes them.
+    most_votes : int
+        The most facts that vote on one query: those nearest in time.
+    """
+
+    polls: xp.Count = 4
+    hidden: xp.Count = 48
+    most_votes: xp.Count = 4096
+    epochs = 2
+    batch_size = 128
+    learning_rate = 0.03
+    weight_decay = 0.03
+    history_: History = xp.learnt()
+
+    def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
+        facts = graph.facts_of(X["rows"], y).drop_duplicates()
+        entities, relations = facts[list(graph.SIDES)].max(axis=None), facts["relation"].max()
+        if entities >= _MOST_ENTITIES or relations >= _MOST_RELATIONS:
+            raise xp.InputError(
+                f"Recurrence takes up to {_MOST_ENTITIES:,} entities and {_MOST_RELATIONS:,} "
+                f"relations, and this graph has {entities + 1:,} and {relations + 1:,}."
+            )
+        self.history_ = History(facts, self.most_votes)
+        return Votes(self.history_.directions, self.polls, self.hidden)
+
+    def inputs(self, X: xp.Blocks) -> tuple[xp.Array, ...]:
+        rows = X["rows"]
+        if "answer" not in rows:
+            return self.history_.features(rows)
+        queries = graph.both_ways(graph.facts_of(rows, rows["answer"].to_numpy()))
+        return *self.history_.features(queries), queries["answer"].to_numpy("int64")
+
+    def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
+        losses = functional.cross_entropy(self.module_(*inputs[:-1]), inputs[-1], reduction="none")
+        return losses.view(-1, 2).mean(dim=1)
+
+    def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        scores: Tensor = self.module_(*inputs)
+        return scores

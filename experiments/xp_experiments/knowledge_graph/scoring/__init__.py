@@ -1,0 +1,1 @@
+"""How an embedding model scores facts and computes their loss."""

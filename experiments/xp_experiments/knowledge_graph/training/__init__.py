@@ -1,0 +1,1 @@
+"""Negative sampling, sparse updates and the trainers."""

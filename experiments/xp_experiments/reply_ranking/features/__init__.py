@@ -1,0 +1,1 @@
+"""Feature sets that compare a reply with its context."""

@@ -1,0 +1,1 @@
+"""The boosters and the network."""

@@ -1,0 +1,1 @@
+"""Normalised text, its words and n-grams, and what is known of the language."""

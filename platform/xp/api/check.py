@@ -1,0 +1,133 @@
+"""`xp check`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from xp.api.run import Location, resolve
+from xp.checks import leaks, rows, splits, submission as submissions
+from xp.checks.drift import drift
+from xp.checks.evidence import sample_rows
+from xp.checks.findings import Finding, Status, worst
+from xp.config.recipe import Recipe
+from xp.core import InputError, using
+from xp.core.experiment import Experiment
+from xp.core.seeding import forked_rng
+from xp.executors.workers import Workers
+from xp.io.cautions import Caution, Mismatch
+from xp.runner.workbench import Workbench
+
+_MOST_REMEDIES = 10
+_CHECKS = {
+    "reading": "The files were read without doubt.",
+    "columns": "Train and test have the same columns and types.",
+    "duplicates": "No test row repeats a training row.",
+    "leak": "No column gives the target away.",
+    "own label": "No feature set hands a training row its own label.",
+    "drift": "Test rows cannot be told from training rows.",
+    "folds": "No repeated entities or time order call for other folds.",
+    "classes": "No class is too rare for the folds.",
+}
+_NEED_TEST_ROWS = ("columns", "duplicates", "drift")
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    status: Status  # the worst of the findings
+    findings: list[Finding]
+    notes: list[str]
+    sample: bool = False
+
+
+def check(
+    experiment: str | type[Experiment],
+    data: Location | None = None,
+    *,
+    submission: Location | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    config: Location | None = None,
+    folds: int | Location | None = None,
+    seed: int | None = None,
+) -> CheckResult:
+    """Look for faults in the data, the folds and the features, or in a submission.
+
+    It trains none of the experiment's models and logs nothing.
+
+    Parameters
+    ----------
+    experiment : str or Experiment subclass
+        A registered name, or the class.
+    data : path, optional
+        The folder of data, which may be read-only. By default, a small generated sample.
+    preset : str, optional
+        A named set of parameters, such as `original`.
+    settings : dict, optional
+        The dotted keys of `--set`. They override the config file, which overrides the preset.
+    config : path, optional
+        A YAML or JSON file of such keys.
+    folds : int or path, optional
+        How many folds, by default 5, or a file of ids and fold numbers.
+    seed : int, optional
+        Seeds the folds and the models. By default 0.
+    submission : path, optional
+        A file to check in place of the data.
+
+    Examples
+    --------
+    >>> xp.check("tabular-linear").findings[0].check
+    'reading'
+    """
+    recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
+    if submission is not None and not Path(submission).is_file():
+        raise InputError(f"There is no file {submission}.")
+    bench, findings = _read(recipe, None if data is None else Path(data))
+    notes = bench.report.notes
+    if submission is None:
+        findings += [Finding("reading", "warn", str(n)) for n in notes if isinstance(n, Caution)]
+        checks = {n: _CHECKS[n] for n in _CHECKS if bench.data.test or n not in _NEED_TEST_ROWS}
+        if not bench.data.test:
+            bench.report.note(f"Without test rows, not checked: {', '.join(_NEED_TEST_ROWS)}.")
+        findings = _with_passes(findings + _examine(recipe, bench), checks)
+    elif bench.data.test is None:
+        raise InputError(f"{bench.folder} has no test rows to hold {submission} against.")
+    else:
+        found = list(submissions.submission(bench.task, bench.data.test, Path(submission)))
+        is_unreadable = any(each.check == "columns" and each.status == "fail" for each in found)
+        findings = found if is_unreadable else _with_passes(found, submissions.CHECKS)
+    plain_notes = [note for note in notes if not isinstance(note, Caution)]
+    return CheckResult(worst(findings), findings, plain_notes, bench.is_sample)
+
+
+def _read(recipe: Recipe, folder: Path | None) -> tuple[Workbench, list[Finding]]:
+    """Where train and test disagree, say so, set the column aside and go on."""
+    findings: list[Finding] = []
+    while True:
+        try:
+            return Workbench(recipe, folder, Workers()), findings
+        except Mismatch as error:
+            if len(findings) == _MOST_REMEDIES:
+                raise
+            findings.append(Finding("columns", "fail", str(error), error.columns))
+            ignored = [*(recipe.task.ignore or []), *error.columns]
+            recipe = recipe.with_settings({"task.ignore": ignored})
+
+
+def _examine(recipe: Recipe, bench: Workbench) -> list[Finding]:
+    with forked_rng(), using(resources=bench.data.resources, seed=recipe.run.seed):
+        findings = [*rows.columns(bench), *rows.rare_classes(bench)]
+        findings += leaks.own_labels(recipe, bench)
+        if bench.data.test and not bench.data.rows.columns.isin(bench.data.test.rows.columns).all():
+            return findings
+        evidence = sample_rows(recipe, bench)
+        findings += [*rows.duplicates(bench), *leaks.columns(bench, evidence)]
+        return [*findings, *drift(bench, evidence), *splits.folds(bench)]
+
+
+def _with_passes(findings: Iterable[Finding], checks: Mapping[str, str]) -> list[Finding]:
+    by_check: dict[str, list[Finding]] = {name: [] for name in checks}
+    for finding in findings:
+        by_check[finding.check].append(finding)
+    groups = (found or [Finding(name, "pass", checks[name])] for name, found in by_check.items())
+    return [finding for group in groups for finding in group]

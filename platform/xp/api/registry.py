@@ -1,0 +1,194 @@
+"""`xp register`, `xp promote`, `xp rollback` and `xp models`."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from xp.api.references import find_run, find_version, load_outcome
+from xp.artifacts import storage
+from xp.core import InputError, XpError
+from xp.results.comparison import Difference, difference
+from xp.tracking import registry
+from xp.tracking.registry import Registry, Version
+from xp.tracking.store import Store, open_store
+from xp.tracking.tags import Tag
+
+CHAMPION = "champion"
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    model: str
+    version: int
+    aliases: list[str]
+    run_id: str
+    run: str
+    metric: str | None
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Models:
+    versions: list[ModelVersion]
+    history: list[dict[str, Any]]  # every move of an alias: who, when and on what evidence
+
+
+@dataclass(frozen=True)
+class Promotion:
+    model: str
+    alias: str
+    version: int | None
+    previous: int | None
+    evidence: str
+    comparison: Difference | None = None
+
+
+def register_model(reference: str, model: str) -> ModelVersion:
+    """Store a run's predictor as the next version of an MLflow pyfunc model.
+
+    Parameters
+    ----------
+    reference : str
+        A run's name or id.
+    model : str
+        The registered model's name. It is created if it is new.
+
+    Examples
+    --------
+    >>> result = xp.run("tabular-linear", folds=2)
+    >>> xp.register_model(result.name, "churn").version
+    1
+    >>> xp.promote("churn/1").alias
+    'champion'
+    """
+    from xp.tracking import pyfunc
+
+    registry.check_model_name(model)
+    with open_store() as store:
+        run = find_run(store, reference)
+        if load_outcome(store, run).load_predictor is None:
+            raise InputError(f"{run.name} rests on imported predictions, so it has no model.")
+        if Tag.PYFUNC not in run.tags:  # earlier versions of this run must stay as they are
+            with store.reopen(run).artifacts() as folder:
+                pyfunc.save(store.download(run.id, storage.MODEL), folder / registry.ARTIFACT)
+            store.reopen(run).log(tags={Tag.PYFUNC: registry.ARTIFACT})
+        tags = {key: run.tags[key] for key in (Tag.EXPERIMENT, Tag.METRIC, Tag.DATA)}
+        version = Registry(store).add(model, run, tags | {Tag.SCORE: str(run.numbers["score"])})
+        return _model_version(store, version)
+
+
+def promote(reference: str, *, alias: str = CHAMPION, force: bool = False) -> Promotion:
+    """Give a version an alias, if it reproduces its predictions and does not score worse.
+
+    Parameters
+    ----------
+    reference : str
+        The version, as `MODEL/3`.
+    alias : str
+        The alias to give it.
+    force : bool
+        Promote it even if it scores worse than the holder or is not comparable.
+    """
+    registry.check_alias(alias)
+    with open_store() as store:
+        if (version := find_version(store, reference)) is None:
+            raise InputError(f"Promote a registered version, such as MODEL/1, not {reference!r}.")
+        models = Registry(store)
+        _check_reproduces(models, version)
+        holder = models.holder(version.model, alias)
+        if holder and holder.version == version.version:
+            number = version.version
+            return Promotion(version.model, alias, number, number, "It held it already.")
+        is_fit, evidence, comparison = _challenge(store, holder, version)
+        previous = holder.version if holder else None
+        promotion = Promotion(version.model, alias, version.version, previous, evidence, comparison)
+        if not (is_fit or force):
+            raise XpError(
+                f"{version} was not promoted. {evidence} --force overrides this.", promotion
+            )
+        record = {"evidence": evidence, "comparison": comparison and asdict(comparison)}
+        models.move(
+            version.model, alias, version.version, action="promote", forced=not is_fit, **record
+        )
+        return promotion
+
+
+def rollback(model: str, *, alias: str = CHAMPION) -> Promotion:
+    """Undo the last promotion that still stands.
+
+    Parameters
+    ----------
+    model : str
+        The registered model's name.
+    alias : str
+        The alias to move back.
+    """
+    with open_store() as store:
+        models = Registry(store)
+        standing: list[dict[str, Any]] = []
+        for move in models.moves(model):
+            if move["alias"] == alias:
+                standing = [*standing, move] if move["action"] == "promote" else standing[:-1]
+        if not standing:
+            raise XpError(f"{model}@{alias} has no promotion to undo.")
+        undone, holder = standing[-1], models.holder(model, alias)
+        if undone["from"] is not None:
+            models.find(f"{model}/{undone['from']}")
+        evidence = (
+            f"Undid the promotion of version {undone['to']} by {undone['by']} at {undone['at']}."
+        )
+        models.move(model, alias, undone["from"], action="rollback", evidence=evidence)
+        return Promotion(model, alias, undone["from"], holder.version if holder else None, evidence)
+
+
+def list_models(model: str | None = None) -> Models:
+    """List registered versions, their aliases, and who moved those.
+
+    Parameters
+    ----------
+    model : str, optional
+        Only this model's versions.
+    """
+    with open_store() as store:
+        models = Registry(store)
+        versions = [_model_version(store, version) for version in models.versions(model)]
+        names = dict.fromkeys(version.model for version in versions)
+        history = [{"model": name} | move for name in names for move in models.moves(name)]
+    return Models(versions, history)
+
+
+def _model_version(store: Store, version: Version) -> ModelVersion:
+    run = store.get(version.run_id) if version.run_id else None
+    name, metric = (run.name, run.tags.get(Tag.METRIC)) if run else ("", None)
+    score = run.numbers.get("score") if run else None
+    return ModelVersion(**asdict(version), run=name, metric=metric, score=score)
+
+
+def _check_reproduces(models: Registry, version: Version) -> None:
+    try:
+        reproduces = storage.reproduces(models.model_folder(version))
+    except Exception as error:
+        raise XpError(
+            f"{version} was not promoted. It does not load and predict: {error}"
+        ) from error
+    if not reproduces:
+        raise XpError(f"{version} was not promoted. It does not reproduce its stored predictions.")
+
+
+def _challenge(
+    store: Store, holder: Version | None, version: Version
+) -> tuple[bool, str, Difference | None]:
+    """Whether the version may replace the holder, and why."""
+    if holder is None:
+        return True, "It reproduces its stored predictions, and no version held the alias.", None
+    try:
+        old, new = (load_outcome(store, find_run(store, str(each))) for each in (holder, version))
+        comparison = difference(old, new)
+    except InputError as error:
+        return False, f"It is not comparable with {holder}: {error}", None
+    if old.board != new.board:
+        cause = "their folds keep other groups apart"
+        return False, f"It is not comparable with {holder}: {cause}.", None
+    metric, (low, high) = old.task.metric_, comparison.interval
+    scores = f"Its {metric.name} is {new.score:.6g} against {old.score:.6g} for {holder}"
+    verdict = f"(difference {low:+.3g} to {high:+.3g}, verdict: {comparison.verdict})."
+    return metric.sign * comparison.difference >= 0, f"{scores} {verdict}", comparison

@@ -1,0 +1,102 @@
+"""`xp run`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from xp.config.files import Config, read_config
+from xp.config.recipe import Recipe
+from xp.core import InputError
+from xp.core.experiment import Experiment
+from xp.core.files import check_destination
+from xp.core.seeding import forked_rng
+from xp.executors.choice import open_workers
+from xp.runner.execution import execute
+from xp.runner.publishing import RunResult
+from xp.runner.workbench import Workbench
+from xp.tracking.store import Store, open_store
+
+Location: TypeAlias = str | PathLike[str]
+
+
+def run(
+    experiment: str | type[Experiment],
+    data: Location | None = None,
+    *,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    config: Location | None = None,
+    folds: int | Location | None = None,
+    seed: int | None = None,
+    jobs: int = 1,
+    cluster: str | None = None,
+    out: Location | None = None,
+    name: str | None = None,
+) -> RunResult:
+    """Cross-validate an experiment, log it and write its submission.
+
+    Parameters
+    ----------
+    experiment : str or Experiment subclass
+        A registered name, or the class.
+    data : path, optional
+        The folder of data, which may be read-only. By default, a small generated sample.
+    preset : str, optional
+        A named set of parameters, such as `original`.
+    settings : dict, optional
+        The dotted keys of `--set`. They override the config file, which overrides the preset.
+    config : path, optional
+        A YAML or JSON file of such keys.
+    folds : int or path, optional
+        How many folds, by default 5, or a file of ids and fold numbers.
+    seed : int, optional
+        Seeds the folds and the models. By default 0.
+    jobs : int
+        How many local processes fit folds side by side, or -1 for one on each core.
+    cluster : str, optional
+        The address of a Dask scheduler to fit folds on.
+    out : path, optional
+        Where to write the submission. By default `submissions/RUN.csv`.
+    name : str, optional
+        The run's name. By default the experiment's, with the start of the run's id.
+
+    Examples
+    --------
+    >>> result = xp.run("tabular-linear", folds=2, settings={"model.bends": 2})
+    >>> result.metric, result.score > 0.9
+    ('roc_auc', True)
+    """
+    recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
+    with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
+        return execute(recipe, bench, store, destination, name, bench.deadline)[0]
+
+
+@contextmanager
+def open_run(
+    recipe: Recipe, data: Location | None, jobs: int, cluster: str | None, out: Location | None
+) -> Iterator[tuple[Workbench, Store, Path | None]]:
+    """Check the destination, start the workers, read the data and open the store."""
+    destination = check_destination(out, data)
+    with forked_rng(), open_workers(jobs, cluster, recipe.modules) as workers:
+        bench = Workbench(recipe, None if data is None else Path(data), workers)
+        if destination and bench.data.test is None:
+            raise InputError(f"{bench.folder} has no test rows to write to {out}.")
+        with open_store() as store:
+            yield bench, store, destination
+
+
+def resolve(
+    experiment: str | type[Experiment],
+    preset: str | None,
+    settings: Mapping[str, Any] | None,
+    config: Location | None,
+    **options: Any,
+) -> tuple[Recipe, Config]:
+    file = Config() if config is None else read_config(Path(config))
+    recipe = Recipe.of(experiment, preset or file.preset).with_settings(file.settings)
+    given = {f"run.{key}": value for key, value in options.items() if value is not None}
+    recipe = recipe.with_settings(settings or {}).with_settings(given)
+    recipe.check()
+    return recipe, file

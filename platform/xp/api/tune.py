@@ -1,0 +1,172 @@
+"""`xp tune`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from xp.api.run import Location, open_run, resolve
+from xp.caching.digests import digest, platform_source
+from xp.config.files import config_text
+from xp.config.recipe import Recipe
+from xp.core import InputError, XpError, progress
+from xp.core.experiment import Experiment
+from xp.core.files import atomic
+from xp.runner.execution import execute, log_recipe
+from xp.runner.publishing import RunResult
+from xp.runner.workbench import Workbench
+from xp.tracking import provenance
+from xp.tracking.store import Store, StoredRun, like
+from xp.tracking.tags import Tag
+from xp.tuning import charts
+from xp.tuning.selection import assess
+from xp.tuning.space import Space
+from xp.tuning.study import Study
+from xp.tuning.trial import stored_trials
+
+USUAL_TRIALS = 30
+
+
+def tune(
+    experiment: str | type[Experiment],
+    data: Location | None = None,
+    *,
+    trials: int | None = None,
+    timeout: float | None = None,
+    space: Mapping[str, Any] | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    config: Location | None = None,
+    folds: int | Location | None = None,
+    seed: int | None = None,
+    jobs: int = 1,
+    cluster: str | None = None,
+    out: Location | None = None,
+    name: str | None = None,
+) -> RunResult:
+    """Add trials to an experiment's study, then run the best parameters in full.
+
+    The result is the winner's run, with the study's figures in `extra`.
+
+    Parameters
+    ----------
+    experiment : str or Experiment subclass
+        A registered name, or the class.
+    data : path, optional
+        The folder of data, which may be read-only. By default, a small generated sample.
+    preset : str, optional
+        A named set of parameters, such as `original`.
+    settings : dict, optional
+        The dotted keys of `--set`. They override the config file, which overrides the preset.
+    config : path, optional
+        A YAML or JSON file of such keys.
+    folds : int or path, optional
+        How many folds, by default 5, or a file of ids and fold numbers.
+    seed : int, optional
+        Seeds the folds and the models. By default 0.
+    trials : int, optional
+        How many more to try. By default 30, or as many as `timeout` allows.
+    timeout : float, optional
+        Seconds after which no trial is started.
+    space : dict, optional
+        Dotted keys with a range or a list of choices, in place of the experiment's own.
+    jobs : int
+        How many local processes fit folds side by side, or -1 for one on each core.
+    cluster : str, optional
+        The address of a Dask scheduler to fit folds on.
+    out : path, optional
+        Where to write the submission. By default `submissions/RUN.csv`.
+    name : str, optional
+        The run's name. By default the experiment's, with the start of the run's id.
+
+    Examples
+    --------
+    >>> result = xp.tune("tabular-linear", trials=2, folds=2, space={"bends": [0, 6]})
+    >>> result.extra["trials"]
+    2
+    """
+    if (trials is not None and trials < 1) or (timeout is not None and not timeout > 0):
+        raise InputError("--trials and --timeout must be above 0.")
+    recipe, file = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
+    searched = Space(recipe, space or file.space or recipe.space)
+    with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
+        identity = _identity(searched, bench)
+        earlier, note = _earlier_study(store, recipe.name, identity)
+        progress.say(note)
+        with store.resume(earlier) if earlier else store.start_run(recipe.name, "study") as run:
+            if not earlier:
+                log_recipe(run, recipe, bench)
+                run.log(tags=identity)
+            study = Study(searched, bench, run, stored_trials(store, run.id))
+            study.search(trials or (None if timeout else USUAL_TRIALS), timeout)
+            result = _run_winner(study, store, destination, name)
+    return replace(result, notes=[note, *result.notes])
+
+
+def _identity(space: Space, bench: Workbench) -> dict[str, str]:
+    """Trials belong together only while all of this stays the same."""
+    data, recipe = bench.data, space.recipe
+    extras = [bench.test_fingerprint, data.resources, data.groups, data.times, data.weights]
+    parts = {
+        "data": digest(bench.fingerprint, extras),
+        "folds": digest([split.assignment for split in bench.splits], recipe.run),
+        "code or parameters": digest(platform_source(), provenance.version_tags(), _parts(recipe)),
+        "space": digest(space.dimensions),
+    }
+    return {f"{Tag.STUDY}.{name}": value for name, value in parts.items()}
+
+
+def _parts(recipe: Recipe) -> list[Any]:
+    own = [recipe.task, recipe.features, recipe.switched_off, recipe.model, recipe.blender]
+    return own + [_parts(member) for member in recipe.members.values()]
+
+
+def _earlier_study(
+    store: Store, name: str, identity: dict[str, str]
+) -> tuple[StoredRun | None, str]:
+    studies = store.search(Tag.KIND.equals("study"), like(Tag.EXPERIMENT.field, name))
+    studies = [each for each in studies if each.tags[Tag.EXPERIMENT] == name]
+    for study in studies:
+        if identity.items() <= study.tags.items():
+            return study, f"Continuing the study {study.name}."
+    if not studies:
+        return None, "Starting a new study."
+    latest, release = studies[0], f"{Tag.VERSION}.xp"
+    changed = [key.rpartition(".")[2] for key in identity if latest.tags.get(key) != identity[key]]
+    if latest.tags.get(release) != provenance.version_tags().get(release):
+        changed = ["version of xp"]  # whose hashes of the rest cannot be compared
+    cause = f"the {' and the '.join(changed)} changed since {latest.name}"
+    return None, f"Starting a new study: {cause}."
+
+
+def _run_winner(study: Study, store: Store, out: Path | None, name: str | None) -> RunResult:
+    if not study.ranking():
+        raise XpError(f"No trial finished. The last one said: {study.trials[-1].error}")
+    winner, space, run = study.ranking()[0], study.space, study.run
+    selection = assess(study.trials, winner, study.evaluator.truth, study.metric)
+    recipe = space.recipe.with_settings(space.settings(winner.point))
+    best = {key: recipe.parameters()[recipe.resolve(key)[0]] for key in space.dimensions}
+    command = f"xp run {recipe.name} --config FILE"
+    config = config_text(command, recipe.preset, recipe.plain_parameters())
+    pictures = {"history": charts.history(study), "importance": charts.importance(study)}
+    run.log_files(
+        {"best.yaml": config.encode()} | {f"plots/{key}.png": png for key, png in pictures.items()}
+    )
+    path = Path("configs", f"{run.file_name}.yaml").absolute()
+    with atomic(path) as temporary:
+        temporary.write_text(config, encoding="utf-8")
+
+    result, _ = execute(recipe, study.bench, store, out, name, study.bench.deadline)
+    selected = f"the best of {len(study.trials)} trials"
+    corrected = {"corrected_score": selection.corrected_score}
+    tags = {Tag.SELECTED: selected, Tag.STUDY: run.id}
+    store.reopen(store.get(result.run_id)).log(numbers=corrected, tags=tags)
+    figures = {key: value for key, value in asdict(selection).items() if isinstance(value, float)}
+    run.log(numbers=figures | {"best_score": result.score}, tags={Tag.WINNER: result.run_id})
+    expected = f"Corrected for that, expect {selection.corrected_score:.5g}."
+    note = f"This score was selected as {selected}. {expected}"
+    about = {"study_id": run.id, "trials": len(study.trials), "best_trial": winner.number}
+    about |= {"states": dict(Counter(each.state for each in study.trials)), "config": str(path)}
+    extra = result.extra | about | {"best_parameters": best} | asdict(selection)
+    return replace(result, notes=[*result.notes, note], extra=extra)

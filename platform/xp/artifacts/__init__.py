@@ -1,0 +1,1 @@
+"""The files that runs and models store, and their formats."""

@@ -1,0 +1,130 @@
+"""The files that a run keeps: predictions as Parquet, and the model with native weights."""
+
+import json
+import platform
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xp.artifacts import documents, migration, pickles
+from xp.core import Array, Report, Truth, XpError, as_columns, using
+from xp.results.outcome import Outcome, TestPredictions
+from xp.results.predictor import Predictor
+
+FORMAT = 2
+PREDICTIONS, MODEL = "predictions", "model"
+
+_ABOUT, _PREDICTED = "about.json", "predicted "
+_SUBMITTED, _ALONE = "expected.npy", "example.npy"  # the example's predictions: see `write_model`
+
+
+def write_predictions(outcome: Outcome, folder: Path) -> None:
+    documents.save(outcome.task, folder / "task")
+    truth, names = outcome.truth, outcome.task.target_.columns
+    table = _table(truth.ids, outcome.out_of_fold, names)
+    labels = as_columns(truth.labels)
+    headings = [f"label {i}" for i in range(len(labels.T))] if truth.labels.ndim > 1 else ["label"]
+    known = pd.DataFrame(labels, columns=headings).assign(fold=outcome.folds)
+    known = known if truth.groups is None else known.assign(group=truth.groups)
+    pd.concat([table, known], axis=1).to_parquet(folder / "out_of_fold.parquet", index=False)
+    if test := outcome.test:
+        table = _table(test.layout.index, test.values, names)
+        table.to_parquet(folder / "test.parquet", index=False)
+        test.layout.reset_index(drop=True).to_parquet(folder / "layout.parquet")
+    _write_about(
+        folder,
+        fingerprint=outcome.fingerprint,
+        test_fingerprint=test and test.fingerprint,
+        id_name=test and test.layout.index.name,
+        seed_scores=outcome.seed_scores,
+        has_model=outcome.load_predictor is not None,
+    )
+
+
+def read_outcome(name: str, folder: Path, load_predictor: Callable[[], Predictor]) -> Outcome:
+    about, table = _read_about(folder), pd.read_parquet(folder / "out_of_fold.parquet")
+    labels = table["label"] if "label" in table else table.filter(regex=r"^label \d+$")
+    groups = table["group"].to_numpy() if "group" in table else None
+    task = _load(folder / "task", about, documents.load)
+    truth, folds = Truth(pd.Index(table["id"]), labels.to_numpy(), groups), table["fold"].to_numpy()
+    outcome = Outcome(name, task, about["fingerprint"], truth, folds, _predicted(table))
+    outcome.seed_scores = about["seed_scores"]
+    outcome.load_predictor = load_predictor if about["has_model"] else None
+    if about["test_fingerprint"]:
+        test = pd.read_parquet(folder / "test.parquet")
+        layout = pd.read_parquet(folder / "layout.parquet").reindex(range(len(test)))
+        layout.index = pd.Index(test["id"]).rename(about["id_name"])
+        outcome.test = TestPredictions(layout, _predicted(test), about["test_fingerprint"])
+    return outcome
+
+
+def write_model(outcome: Outcome, folder: Path) -> None:
+    """With the example's predictions twice: as the run submitted them, and predicted alone.
+
+    They differ where a user's feature depends on the other rows of its batch.
+    """
+    predictor, test = outcome.predictor, outcome.test
+    pickles.save(predictor, folder)
+    with suppress(Exception):  # such a feature may fail on a few rows, which must not end the run
+        np.save(folder / _ALONE, alone := predictor.predict_example())
+        np.save(folder / _SUBMITTED, alone)
+    if test and predictor.example.index.isin(test.layout.index).all():
+        rows = test.layout.index.get_indexer(predictor.example.index)
+        np.save(folder / _SUBMITTED, outcome.submitted()[rows])
+    _write_about(folder)
+
+
+def read_model(folder: Path) -> Predictor:
+    """Refuse a model that no longer predicts its example as it did when it was stored."""
+    about = _read_about(folder)
+    predictor: Predictor = _load(folder, about, pickles.load)
+    with using(report=Report()):
+        if about["format"] < FORMAT:
+            before = migration.example_predictions(predictor, folder)
+        else:
+            before = np.load(folder / _ALONE) if (folder / _ALONE).exists() else None
+        if before is None or predictor.is_close(predictor.predict_example(), before):
+            return predictor
+    raise XpError(
+        "The model does not reproduce the predictions that were stored with it, so it is not "
+        "used. Its files, a file that it reads or a library has changed since its run."
+    )
+
+
+def reproduces(folder: Path) -> bool:
+    """Whether a stored model, once it is served, predicts its example as its run submitted it."""
+    predictor, submitted = read_model(folder), np.load(folder / _SUBMITTED)
+    return predictor.is_close(predictor.predict_raw(predictor.example), submitted)
+
+
+def _table(ids: pd.Index, values: Array, names: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(values, columns=[f"{_PREDICTED}{name}" for name in names])
+    table.insert(0, "id", ids)
+    return table
+
+
+def _predicted(table: pd.DataFrame) -> Array:
+    return np.ascontiguousarray(table.loc[:, table.columns.str.startswith(_PREDICTED)])
+
+
+def _write_about(folder: Path, **facts: Any) -> None:
+    about = {"format": FORMAT, "python": platform.python_version()} | facts
+    (folder / _ABOUT).write_text(json.dumps(about, indent=2), encoding="utf-8")
+
+
+def _read_about(folder: Path) -> dict[str, Any]:
+    about: dict[str, Any] = json.loads((folder / _ABOUT).read_text(encoding="utf-8"))
+    if about["format"] > FORMAT:
+        raise XpError(f"This was stored by a newer xp, in format {about['format']}. Upgrade xp.")
+    return about
+
+
+def _load(folder: Path, about: dict[str, Any], load: Callable[[Path], Any]) -> Any:
+    made_with = about["python"].rpartition(".")[0]
+    if made_with != platform.python_version().rpartition(".")[0] and pickles.holds_code(folder):
+        raise XpError(f"This holds your own code, compiled for Python {made_with}. Load it there.")
+    return load(folder) if about["format"] == FORMAT else migration.load(folder)

@@ -1,0 +1,1 @@
+"""Finds an experiment and resolves its parameters."""

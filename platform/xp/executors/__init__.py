@@ -1,0 +1,1 @@
+"""Where fold jobs run: here, in local processes, on Dask or under torchrun."""

@@ -1,1 +1,0 @@
-"""Experiment classes: how they are declared, found and configured."""

@@ -1,0 +1,180 @@
+"""One fit of one model on one fold: the unit of caching, of resuming and of parallel work."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from xp.caching.cache import Cache, Checkpoints, Step, compute_step
+from xp.caching.digests import digest
+from xp.core import Array, Data, InputError, take
+from xp.core.context import FitControl, current, using
+from xp.core.memory import release_freed
+from xp.core.seeding import seed_globals
+from xp.features import blocks
+from xp.features.blocks import Blocks
+from xp.features.kinds import Augmentation, nested
+from xp.models.model import as_model
+from xp.results.predictor import RAW_ROWS, FittedFeatures, checked_scores
+from xp.runner.fold_features import FoldRows, fit_transform_fold
+from xp.tasks import summaries
+from xp.tasks.target import Target
+
+
+@dataclass(frozen=True)
+class Unfitted:
+    """A feature set that each fold fits for itself, with the digest of its code and settings."""
+
+    transformer: Any
+    key: str
+
+
+@dataclass(frozen=True)
+class FittedOnce:
+    """A label-free feature set. `fetch` gives it and its block of all the training rows."""
+
+    fetch: Callable[[], tuple[Any, Any]]
+    key: str
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    features: dict[str, FittedFeatures]  # those fitted for this fold
+    model: Any
+    predictions: Array | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class FoldJob:
+    key: str
+    name: str
+    fetch_data: Callable[[], Data]
+    rows_key: str  # of the fold's rows, its training labels and the run's seed
+    training: Array
+    held_out: Array
+    features: dict[str, Unfitted | FittedOnce]
+    model: Any
+    target: Target
+    metric: str
+    seed: int
+    model_seed: int
+    on_epoch: Callable[[int, float], None] | None = None  # set for a tuning trial
+    seconds: float = math.inf  # its share of a time budget
+
+    def run(self, cache: Cache) -> Step[FoldFit]:
+        data = self.fetch_data()
+        with using(
+            seed=self.seed,
+            resources=data.resources,
+            groups=take(data.groups, self.training),
+            times=take(data.times, self.training),
+            control=FitControl(self.metric, time.monotonic() + self.seconds),
+        ):
+            return compute_step(self.key, f"model, {self.name}", lambda: self._fit(data, cache))
+
+    def for_rank(self, rank: int) -> "FoldJob":
+        """Under torchrun, no process prunes alone, and only the first one predicts."""
+        return replace(self, on_epoch=None, held_out=self.held_out[: 0 if rank else None])
+
+    def _fit(self, data: Data, cache: Cache) -> FoldFit:
+        started = time.perf_counter()
+        release_freed()
+        y = data.labels[self.training]
+        rows = FoldRows(data.rows, self.training, y, self.held_out, data.rows.iloc[:0])
+        rows, extra_y, extra_weights, rows_key = self._augmented(rows, cache)
+        fitted, X, held_out = self._features(rows, rows_key, cache)
+        del rows  # and any copy of the table that a feature set needed
+        release_freed()
+        weights = take(data.weights, self.training)
+        if len(extra_y):
+            weights = np.append(np.ones(len(y)) if weights is None else weights, extra_weights)
+        stamp = digest(rows_key, [each.stamp for each in fitted.values()], weights)
+        model = self._train(X, np.concatenate([y, extra_y]), weights, len(y), stamp, cache)
+        del X
+        release_freed()
+        scored = data.rows.iloc[self.held_out]
+
+        def predict(batch: pd.DataFrame) -> Array:
+            picked = held_out[scored.index.get_indexer(batch.index)]
+            return checked_scores(self.target, model, picked, batch.index)
+
+        predictions = summaries.keep(self.target, predict, scored) if len(scored) else None
+        return FoldFit(fitted, model, predictions, time.perf_counter() - started)
+
+    def _augmented(self, rows: FoldRows, cache: Cache) -> tuple[FoldRows, Array, Array, str]:
+        parts, key = [(rows.extra, rows.y[:0], np.empty(0))], self.rows_key
+        for name, feature_set in self.features.items():
+            if isinstance(feature_set, Unfitted) and isinstance(
+                feature_set.transformer, Augmentation
+            ):
+                make = partial(clone(feature_set.transformer).extra_rows, rows.training, rows.y)
+                step = self._remember(cache, digest(self.rows_key, feature_set.key), name, make)
+                parts.append(step.value)
+                key = digest(key, step.stamp)
+        frames, labels, weights = zip(*parts, strict=True)
+        extra = pd.concat(frames)
+        extra.index = pd.Index([f"augmented {number}" for number in range(len(extra))], dtype=str)
+        return replace(rows, extra=extra), np.concatenate(labels), np.concatenate(weights), key
+
+    def _features(
+        self, rows: FoldRows, rows_key: str, cache: Cache
+    ) -> tuple[dict[str, FittedFeatures], Blocks, Blocks]:
+        fitted, training, held_out = {}, {}, {}
+        for name, feature_set in self.features.items():
+            key = digest(rows_key, feature_set.key)
+            if isinstance(feature_set, FittedOnce):
+                transformer, block = feature_set.fetch()
+                training[name] = blocks.pick(block, self.training)
+                held_out[name] = blocks.pick(block, self.held_out)
+                if len(rows.extra):
+                    make = partial(blocks.transform, name, transformer, rows.extra)
+                    extra = self._remember(cache, key, name, make).value
+                    training[name] = blocks.stack([take(block, self.training), extra])
+            elif not isinstance(feature_set.transformer, Augmentation):
+                make = partial(fit_transform_fold, name, feature_set.transformer, rows)
+                step = self._remember(cache, key, name, make)
+                fitted[name] = FittedFeatures(step.value.transformer, step.stamp)
+                training[name], held_out[name] = step.value.training, step.value.held_out
+        if not training:
+            training[RAW_ROWS], held_out[RAW_ROWS] = rows.to_learn_from, rows.held_out
+        if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
+            raise InputError("The feature sets give no columns to learn from.")
+        return fitted, Blocks(training), Blocks(held_out)
+
+    def _remember(self, cache: Cache, key: str, name: str, make: Callable[[], Any]) -> Step[Any]:
+        seed_globals(self.seed)
+        return cache.remember(key, f"features.{name}, {self.name}", make)
+
+    def _train(
+        self, X: Blocks, y: Array, weights: Array | None, real: int, stamp: str, cache: Cache
+    ) -> Any:
+        model = self.target.adapt(as_model(seeded(self.model, self.model_seed)))
+        checkpoints, context = Checkpoints(cache, digest(self.key, stamp)), current()
+        padded = np.minimum(np.arange(len(y)), real - 1)  # extra rows are never stopped on
+        seed_globals(self.model_seed)
+        with using(
+            seed=self.model_seed,
+            groups=take(context.groups, padded),
+            times=take(context.times, padded),
+            augmented=np.arange(len(y)) >= real if len(y) > real else None,
+            control=replace(context.control, checkpoints=checkpoints, on_epoch=self.on_epoch),
+        ):
+            model.fit(X, y, sample_weight=weights)
+        checkpoints.discard()
+        return model
+
+
+def seeded(template: Any, seed: int) -> Any:
+    """A fresh copy in which every `random_state` that was left as None is `seed`."""
+    estimator = clone(template, safe=False)
+    for part in nested(estimator):
+        if getattr(part, "random_state", 0) is None:
+            part.random_state = seed
+    return estimator

@@ -1,0 +1,108 @@
+"""Publishes an outcome: its artifacts, its submission and its numbers."""
+
+import json
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from xp.artifacts import storage
+from xp.core import Array, InputError
+from xp.core.files import atomic, write_all
+from xp.results.outcome import Outcome
+from xp.tasks.protocols import ReportsOnTest
+from xp.tasks.task import Task
+from xp.tracking.runs import ActiveRun
+from xp.tracking.tags import Tag
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run_id: str
+    name: str
+    metric: str
+    score: float
+    standard_error: float
+    fold_scores: list[float]
+    submission: Path | None
+    seconds: float
+    sample: bool = False
+    notes: list[str] = field(default_factory=list)
+    computed: list[str] = field(default_factory=list)  # the steps that the cache did not have
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+def publish(
+    outcome: Outcome, run: ActiveRun, out: Path | None, started: float, *, is_sample: bool
+) -> RunResult:
+    """Store everything, then write the submission."""
+    task, report = outcome.task, outcome.report
+    if math.isnan(outcome.score):
+        raise InputError(f"The scored rows do not define {task.metric_.name}: too few classes.")
+    outcome.name, submission = run.name, None
+    if outcome.test and isinstance(task, ReportsOnTest):
+        outcome.extra |= task.extra_results(outcome.test.layout, outcome.submitted())
+    with run.artifacts() as folder:
+        if outcome.export:
+            outcome.export(folder)
+        storage.write_predictions(outcome, folder / storage.PREDICTIONS)
+        if outcome.load_predictor:
+            storage.write_model(outcome, folder / storage.MODEL)
+        pictures = task.target_.plots(outcome.truth, outcome.decided)
+        plots = {f"plots/{name}.png": png for name, png in pictures.items()}
+        write_all(folder, report.files | plots)
+        if outcome.extra:
+            (folder / "results.json").write_text(json.dumps(outcome.extra, indent=2, default=str))
+        if outcome.test:
+            stored = folder / "submission.csv"
+            task.write_submission(outcome.test.layout, outcome.submitted(), stored)
+    if outcome.test:
+        submission = (out or Path("submissions", f"{run.file_name}.csv")).absolute()
+        write_submission(task, outcome.test.layout, outcome.submitted(), submission)
+    seconds = time.perf_counter() - started
+    numbers = {"score": outcome.score, task.metric_.name: outcome.score, "seconds": seconds}
+    numbers |= {"standard_error": outcome.standard_error} | report.numbers | _numbers(outcome.extra)
+    run.log(
+        numbers=numbers,
+        curves=report.curves | {"fold_score": dict(enumerate(outcome.fold_scores))},
+        tags={
+            Tag.METRIC: task.metric_.name,
+            Tag.GREATER_IS_BETTER: str(task.metric_.greater_is_better).lower(),
+            Tag.DATA: outcome.fingerprint,
+            Tag.BOARD: outcome.board,
+            Tag.SAMPLE: str(is_sample).lower(),
+            Tag.NOTES: "\n".join(report.notes),
+        },
+    )
+    return RunResult(
+        run.id,
+        run.name,
+        task.metric_.name,
+        outcome.score,
+        outcome.standard_error,
+        outcome.fold_scores,
+        submission,
+        seconds,
+        is_sample,
+        report.notes,
+        report.computed,
+        outcome.extra,
+    )
+
+
+def write_submission(task: Task, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
+    with atomic(path) as temporary:
+        task.write_submission(layout, predictions, temporary)
+
+
+def _numbers(results: dict[str, Any], prefix: str = "") -> dict[str, float]:
+    found: dict[str, float] = {}
+    for name, value in results.items():
+        if isinstance(value, dict):
+            found |= _numbers(value, f"{prefix}{name}.")
+        elif isinstance(value, int | float):
+            found[f"{prefix}{name}"] = float(value)
+    return found

@@ -1,0 +1,114 @@
+"""Takes one model from its folds to test predictions and a predictor."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xp.caching.digests import digest
+from xp.config.recipe import Recipe
+from xp.core import Array, Unlabelled, positions, progress, using
+from xp.core.seeding import seed_globals
+from xp.evaluation import plots
+from xp.features import blocks, kinds
+from xp.models.model import mean_importances
+from xp.results.outcome import Outcome, TestPredictions
+from xp.results.predictor import FittedFeatures, FoldEnsemble, FoldModel, Predictor
+from xp.runner.budget import seconds_per_job
+from xp.runner.validation import FinishedFold, Validation
+from xp.runner.workbench import Workbench
+from xp.tasks.protocols import FormatsRequests
+from xp.tasks.summaries import Exports, keep
+from xp.usercode import sources
+from xp.usercode.stored_code import with_code
+
+
+def train(
+    recipe: Recipe, bench: Workbench, deadline: float, on_fold: Callable[[FinishedFold], None]
+) -> Outcome:
+    code = sources.user_files(recipe.modules, built_in=False)
+    validation = Validation(recipe, bench)
+    # Now, so that a bad test row stops the run before any training.
+    if bench.data.test and validation.fitted_once:
+        with using(report=validation.report, seed=recipe.run.seed, resources=bench.data.resources):
+            for chosen in bench.task.target_.batches(bench.data.test.rows):
+                batch = bench.data.test.rows.iloc[chosen]
+                rows_key = bench.key_of(batch)
+                for name, fitted in validation.fitted_once.items():
+                    _transform_test(bench, rows_key, name, fitted, batch)
+    folds, refits = list(validation.jobs.values()), []
+    if bench.splits[0].withholds_rows if recipe.run.refit is None else recipe.run.refit:
+        everything = np.arange(len(bench.y))
+        seeds = range(recipe.run.seeds)
+        refits = [validation.job("refit", everything, everything[:0], seed) for seed in seeds]
+    with progress.bar(recipe.name):
+        seconds = seconds_per_job(len(folds + refits), bench, deadline)
+        jobs = [replace(job, seconds=seconds) for job in folds + refits]
+        progress.show_progress(0, len(jobs))
+        for done, finished in enumerate(validation.run(jobs), start=1):
+            on_fold(finished)
+            progress.show_progress(done, len(jobs))
+    outcome, target = validation.outcome(), bench.task.target_
+    as_scored = FoldEnsemble(target, [validation.fold_model(job) for job in folds])
+    with using(report=outcome.report, seed=recipe.run.seed, resources=bench.data.resources):
+        final = [validation.fold_model(job) for job in refits]
+        ensemble = FoldEnsemble(
+            target, final or [_with_every_label(fold, bench) for fold in as_scored.folds]
+        )
+        if bench.data.test:
+            stamps = [validation.steps[job.key].stamp for job in refits or folds]
+            outcome.test = _predict_test(ensemble, stamps, bench.data.test, bench)
+    rows = bench.data.test.rows if bench.data.test else bench.data.rows
+    example = target.example(rows)
+    if isinstance(bench.task, FormatsRequests):
+        example = bench.task.raw_example(example).set_axis(example.index)
+    models = with_code(as_scored, code), with_code(ensemble, code)
+    imports = frozenset(name for text in code.values() for name in sources.imports_in(text, ""))
+    parts = bench.task, *models, outcome.decision, example, imports
+    outcome.load_predictor = partial(Predictor, *parts)
+    if isinstance(target, Exports):
+        outcome.export = partial(target.export, ensemble.folds[0].model)
+    if shares := mean_importances([fold.model for fold in as_scored.folds]):
+        outcome.report.files["plots/importances.png"] = plots.bars("Importance", shares)
+    return outcome
+
+
+def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
+    """New rows have no label to leak, so cross-fitted sets may describe them from all labels."""
+    data, features = bench.data, dict(fold.features)
+    for name, fitted in fold.features.items():
+        if kinds.needs_cross_fitting(fitted.transformer):
+            seed_globals(bench.options.seed)
+            relearn = partial(kinds.relearn, fitted.transformer, blocks.own(data.rows), bench.y)
+            with using(groups=data.groups, times=data.times):
+                key = digest(fitted.stamp, "every label", bench.y)
+                step = bench.cache.remember(key, f"features.{name}, every label", relearn)
+            features[name] = FittedFeatures(step.value, step.stamp)
+    return FoldModel(features, fold.model)
+
+
+def _transform_test(
+    bench: Workbench, rows_key: str, name: str, fitted: FittedFeatures, rows: pd.DataFrame
+) -> Any:
+    make = partial(blocks.transform, name, fitted.transformer, rows)
+    if getattr(fitted.transformer, "is_instant", False):
+        return make()
+    key = digest(fitted.stamp, rows_key)
+    return bench.cache.remember(key, f"features.{name}, test rows", make).value
+
+
+def _predict_test(
+    ensemble: FoldEnsemble, stamps: list[str], test: Unlabelled, bench: Workbench
+) -> TestPredictions:
+    def scores(rows: pd.DataFrame) -> Array:
+        return ensemble(rows, partial(_transform_test, bench, bench.key_of(rows)))
+
+    features = [fitted.stamp for fold in ensemble.folds for fitted in fold.features.values()]
+    key = digest(stamps, features, bench.test_key)
+    predict = partial(keep, ensemble.target, scores, test.rows)
+    values = bench.cache.remember(key, "model, test rows", predict).value
+    order = positions(test.layout.index, test.rows.index, "No test row has these ids")
+    return TestPredictions(test.layout, values[order], str(bench.test_fingerprint))

@@ -1,0 +1,95 @@
+"""The data, folds, cache and workers that every fit of one command shares."""
+
+import math
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from xp.caching.cache import Cache
+from xp.caching.digests import digest, environment
+from xp.config.recipe import Recipe
+from xp.core import Data, InputError, Report, progress, using
+from xp.core.files import workspace
+from xp.core.fingerprints import rows_fingerprint
+from xp.core.folds import NEVER_SCORED
+from xp.executors.workers import Workers
+from xp.runner.splitting import make_splits
+from xp.tasks.task import Task
+
+
+class Workbench:
+    def __init__(self, recipe: Recipe, folder: Path | None, workers: Workers) -> None:
+        self.deadline = time.monotonic() + (recipe.run.budget or math.inf)
+        self.task: Task = clone(recipe.task)
+        self.task_key = digest(environment(), self.task)
+        self.options, self.workers, self.cache = recipe.run, workers, Cache()
+        self.is_sample, self.report = folder is None, Report()
+        if folder is None:
+            folder = _sample_folder(self.task, self.task_key)
+            self.report.note("No --data was given: this is a small sample, not a real result.")
+        self.folder = folder
+        self.data = read(self.task, folder, self.report)
+        with using(report=self.report):
+            self.splits = make_splits(self.data, self.task.target_, self.options)
+        self.scored = np.flatnonzero(self.splits[0].assignment != NEVER_SCORED)
+        self.y = self.task.target_.for_fitting(self.data.labels)
+        self.rows_key = self.key_of(self.data.rows)
+
+    def key_of(self, rows: pd.DataFrame) -> str:
+        return digest(environment(), self.task.content(rows), self._resources_key)
+
+    @cached_property
+    def test_key(self) -> str | None:
+        return self.key_of(self.data.test.rows) if self.data.test else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the training rows and labels, in any order. Runs that share it are comparable."""
+        return rows_fingerprint(self.task.content(self.data.rows), self.data.labels)
+
+    @cached_property
+    def test_fingerprint(self) -> str | None:
+        return rows_fingerprint(self.task.content(self.data.test.rows)) if self.data.test else None
+
+    @cached_property
+    def shared_data(self) -> Any:
+        """What a worker needs of the data, with `y` in place of the labels."""
+        data = replace(self.data, labels=self.y, test=None)
+        key = digest(self.rows_key, self.y, data.groups, data.times, data.weights)
+        return self.workers.share(key, data)
+
+    @cached_property
+    def _resources_key(self) -> str:
+        return digest(self.data.resources)
+
+
+def read(task: Task, folder: Path, report: Report) -> Data:
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    with progress.bar("reading"), using(report=report):
+        data = task.read(folder)
+    task.metric_ = task.choose_metric()
+    return data
+
+
+def _sample_folder(task: Task, key: str) -> Path:
+    folder = workspace() / "samples" / f"{type(task).__name__.lower()}-{key[:8]}"
+    if not folder.exists():
+        folder.parent.mkdir(exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        try:
+            task.write_sample(draft)
+            with suppress(OSError):  # another run was quicker, with the same content
+                draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return folder

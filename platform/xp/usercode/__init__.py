@@ -1,0 +1,1 @@
+"""Finds, loads and carries the user's own code."""
