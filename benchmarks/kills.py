@@ -50,7 +50,7 @@ def main(root):
         (root / name).mkdir()
     measure(*XP, "runs", cwd=root / "empty")
     shutil.copy(root / "empty/mlflow.db", root / "stored")
-    imports = measure(XP[0], "-c", "import gc; gc.disable(); import xp.commands.run").cpu
+    imports = measure(XP[0], "-c", "import gc; gc.disable(); import xp.api.run").cpu
     unbroken = [measure(*RUN, cwd=root / name) for name in ("fresh", "stored")]
     submission = (root / "fresh/out.csv").read_bytes()
     while len(outcomes) < ROUNDS:
