@@ -1,11 +1,14 @@
 """Finding, decoding and cutting clips, as people save them."""
 
+import shlex
+
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 import xp
+from support import write
 from xp.core.context import Report, using
 from xp_experiments.lipreading import sample
 from xp_experiments.lipreading.clips import find_clips
@@ -13,6 +16,7 @@ from xp_experiments.lipreading.crops import MouthCrops
 from xp_experiments.lipreading.decoding import decode
 
 FRAMES = sample.draw(list(range(6)), np.random.default_rng(0))
+NEW_YEAR = pd.Timestamp("2025-01-01")
 
 
 def save_frames(folder, frames=FRAMES, name="{}.png", first=1):
@@ -41,6 +45,58 @@ def test_frames_sort_by_number_and_strays_are_passed_over(project):
 
     assert list(clips) == ["a"] and len(FRAMES) > 10
     assert clips["a"].names == tuple(f"{number + 1}.png" for number in range(len(FRAMES)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"{n + 1}_face0.png",
+        lambda n: f"s1_{n}_96x96.png",
+        lambda n: f"{n}_x{120 + n % 3}_y{90 - n % 4}.png",
+        lambda n: f"x{120 + n % 3}_y{90 - n % 4}_{n}.png",
+        lambda n: f"{n}_{['sil', 'ah', 'sil', 'b'][n % 4]}.png",
+        lambda n: f"{n * 7919 % 4096:03x}f_{n}.png",
+        lambda n: f"{n * 0.125:g}.png",
+        lambda n: f"t{0.8 + n * 0.04:.2f}s.jpg",
+        lambda n: f"7.{n + 1}.png",
+        lambda n: f"frame{n}_{n * 40}ms.png",
+        lambda n: f"{NEW_YEAR + pd.Timedelta(n * 40 - 200, 'ms'):%F_%H-%M-%S.%f}.png",
+        lambda n: f"20240101_{120000 + (n + 20) // 25}_{(n + 20) % 25 * 40:03d}.png",
+    ],
+    ids=lambda name: name(11),
+)
+def test_frames_are_numbered_anywhere_in_their_names_or_by_time(project, name):
+    names = tuple(map(name, range(12)))
+    for each in names:
+        write(project / "clips/a" / each, "")
+
+    assert find_clips(project / "clips")["a"].names == names
+
+
+def test_a_second_face_in_a_few_frames_is_passed_over_and_counted(project):
+    names = tuple(f"{n}_face0.png" for n in range(12))
+    for each in (*names, "3_face1.png"):
+        write(project / "clips/a" / each, "")
+
+    with using(report=Report()) as context:
+        assert find_clips(project / "clips")["a"].names == names
+    assert "a/3_face1.png" in context.report.notes[0]
+
+
+@pytest.mark.parametrize(
+    "series",
+    [("{}_face0.png", "{}_face1.png"), ("color_{}.png", "depth_{}.png"), ("{}.jpg", "{}.png")],
+)
+def test_the_advice_for_two_series_chooses_one(project, series):
+    for pattern in series:
+        save_frames(project / "clips/a", name=pattern)
+    with pytest.raises(xp.InputError) as refusal:
+        find_clips(project / "clips")
+
+    option = shlex.split(str(refusal.value).partition("--set")[2].removesuffix("."))[0]
+    clip = find_clips(project / "clips", option.removeprefix("frames="))["a"]
+
+    assert clip.names == tuple(series[0].format(n + 1) for n in range(len(FRAMES)))
 
 
 def test_lossless_ways_to_save_a_clip_give_the_same_crops(project, save_video):
@@ -112,6 +168,7 @@ def test_frames_that_are_not_square_get_advice(project):
         (["1.png", "01.png", "2.png"], "frame 1 twice"),
         (["first.png", "last.png"], "Nothing gives their order"),
         (["a.mp4", "b.mp4"], "keep one video"),
+        (["1_3.png", "2_1.png", "3_2.png"], "different orders"),
     ],
 )
 def test_an_ambiguous_clip_is_refused(project, names, message):

@@ -1,10 +1,8 @@
 """Clips as encoded files: found in a folder, or sent to a served model."""
 
 import base64
+import fnmatch
 import os
-import re
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,11 +10,10 @@ from typing import Self
 import xxhash
 
 import xp
+from xp_experiments.lipreading import numbering
 
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
-
-_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 
 
 class Clip:
@@ -87,13 +84,21 @@ class SentClip(Clip):
         return f"file {position + 1} of the clip in row {self.row}"
 
 
-def find_clips(folder: Path) -> dict[str, StoredClip]:
-    """By id, in its order: each subfolder by its name, and each video by its stem."""
+def find_clips(folder: Path, pattern: str = "*") -> dict[str, StoredClip]:
+    """By id, in its order: each subfolder by its name, and each video by its stem.
+
+    `pattern` chooses among the files of a subfolder.
+    """
     clips: dict[str, StoredClip] = {}
+    strays: list[str] = []
     for name in _visible(folder):
         path = folder / name
         if path.is_dir():
-            key, clip = name, StoredClip(path, _files_of_clip(path))
+            files = [each for each in _visible(path) if each.lower().endswith(IMAGES + VIDEOS)]
+            if files and not (files := fnmatch.filter(files, pattern)):
+                raise xp.InputError(f"No file of {path} fits frames={pattern}.")
+            key, clip = name, StoredClip(path, _files_of_clip(path, files))
+            strays += [f"{name}/{each}" for each in sorted({*files} - {*clip.names})]
         elif path.suffix.lower() in VIDEOS:
             is_empty = path.exists() and path.stat().st_size == 0
             key, clip = path.stem, StoredClip(folder, () if is_empty else (name,))
@@ -104,6 +109,9 @@ def find_clips(folder: Path) -> dict[str, StoredClip]:
         clips[key] = clip
     if not clips:
         raise xp.InputError(f"{folder} has no clips: neither folders of frames nor videos.")
+    if strays:
+        outside = f"{len(strays):,} files outside their clip's series of frames"
+        xp.current().report.note(f"{folder.name}: passed over {outside}: {xp.listed(strays, 3)}.")
     return dict(sorted(clips.items()))
 
 
@@ -115,34 +123,12 @@ def _visible(folder: Path) -> list[str]:
     return [name for name in names if not name.startswith((".", "__MACOSX"))]
 
 
-def _files_of_clip(folder: Path) -> tuple[str, ...]:
-    names = _visible(folder)
+def _files_of_clip(folder: Path, names: list[str]) -> tuple[str, ...]:
     images = [name for name in names if name.lower().endswith(IMAGES)]
     videos = [name for name in names if name.lower().endswith(VIDEOS)]
-    if frames := _numbered_series(folder, images):
+    if frames := numbering.in_order(folder, images):
         return frames
     if len(others := videos or images) > 1:
         cause = "Nothing gives their order: number the frames, as in 1.png, or keep one video."
         raise xp.InputError(f"{folder} holds {xp.listed(others)}. {cause}")
     return tuple(videos or images)
-
-
-def _numbered_series(folder: Path, names: Iterable[str]) -> tuple[str, ...]:
-    """The longest series of names that differ only in their last number. The rest are strays."""
-    series: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
-    for name in names:
-        if match := _NUMBERED.fullmatch(name.rpartition(".")[0]):
-            series[match[1], match[3]].append((int(match[2]), name))
-    if not series:
-        return ()
-    frames, *shorter = sorted(series.values(), key=len, reverse=True)
-    if ("", "") in series and len(series["", ""]) == len(frames):
-        frames = series["", ""]
-    elif shorter and len(shorter[0]) == len(frames):
-        both = f"{frames[0][1]} and {shorter[0][0][1]}"
-        raise xp.InputError(f"{folder} holds two series of frames, with {both}. Keep one.")
-    by_number: dict[int, str] = {}
-    for number, name in sorted(frames):
-        if by_number.setdefault(number, name) != name:
-            raise xp.InputError(f"{folder} has frame {number} twice: {by_number[number]}, {name}.")
-    return tuple(by_number.values())

@@ -25,6 +25,8 @@ class Clips(xp.Task):
     speakers : path, optional
         A file of clip ids and speakers, whom folds then keep whole. By default `speakers.txt`, if
         there is one.
+    frames : str
+        A pattern such as `*_face0.png`, for clips whose folders hold several series of frames.
     encoding : str
         The encoding of the text files.
     """
@@ -32,6 +34,7 @@ class Clips(xp.Task):
     prefix: str = "lip"
     speakers: Path | None = None
     encoding: str = "utf-8-sig"
+    frames: str = "*"
     metric = "accuracy"
     target_: xp.Classes | slots.Slots = xp.learnt()
 
@@ -47,7 +50,7 @@ class Clips(xp.Task):
     def read(self, folder: Path) -> xp.Data:
         name, note = f"{self.prefix}_train", xp.current().report.note
         path = xp.require_file(folder, f"{name}.txt", f"{name}.tsv", f"{name}.csv")
-        table, rows = self._pairs(path, "label"), _rows(xp.require_file(folder, name))
+        table, rows = self._pairs(path, "label"), self._rows(folder, name)
         absent = ~table["id"].isin(rows.index)
         xp.refuse_first(absent, table["id"], path, f"has a label but no clip in {folder / name}")
         if len(unlabelled := rows.index.difference(table["id"])):
@@ -63,7 +66,7 @@ class Clips(xp.Task):
         return xp.Data(rows.loc[ids], labels, self.read_test(folder) if has_test else None, groups)
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
-        rows = _rows(xp.require_file(folder, f"{self.prefix}_test"))
+        rows = self._rows(folder, f"{self.prefix}_test")
         if len(empty := _empty(rows)):
             xp.current().report.note(f"Guessed the label of {_counted(empty, 'empty test clip')}.")
         return xp.Unlabelled(rows, rows[[]])
@@ -93,6 +96,15 @@ class Clips(xp.Task):
         cells = raw[xp.find_column("clip", list(map(str, raw.columns)), "the request")]
         clips = [SentClip.of(row, text) for row, text in enumerate(cells, start=1)]
         return pd.DataFrame({"clip": clips}, index=raw.index)
+
+    def _rows(self, data: Path, name: str) -> pd.DataFrame:
+        folder = xp.require_file(data, name)
+        clips, digests = find_clips(folder, self.frames), []
+        for clip in clips.values():
+            digests.append(clip.digest())
+            xp.show_progress(len(digests), len(clips))
+        columns = {"clip": list(clips.values()), "digest": digests, "folder": folder.name}
+        return pd.DataFrame(columns, index=pd.Index(list(clips), name="id"))
 
     def _pairs(self, path: Path, column: str) -> pd.DataFrame:
         """The columns `id` and `column` by line, from a file with or without a header."""
@@ -147,15 +159,6 @@ class CodeClips(Clips):
         lines = labels.sort_index()
         xp.refuse_first(lines.str.len() != self.target_.slots, lines, path, problem)
         return self.target_.encode(labels)
-
-
-def _rows(folder: Path) -> pd.DataFrame:
-    clips, digests = find_clips(folder), []
-    for clip in clips.values():
-        digests.append(clip.digest())
-        xp.show_progress(len(digests), len(clips))
-    columns = {"clip": list(clips.values()), "digest": digests, "folder": folder.name}
-    return pd.DataFrame(columns, index=pd.Index(list(clips), name="id"))
 
 
 def _empty(rows: pd.DataFrame) -> pd.Index:
