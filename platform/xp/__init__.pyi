@@ -24,6 +24,7 @@ from .core.arrays import (
     mean_and_std as mean_and_std,
     take as take,
 )
+from .core.compiling import jit as jit
 from .core.component import (
     Amount as Amount,
     Component as Component,
