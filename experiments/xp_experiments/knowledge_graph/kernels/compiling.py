@@ -1,9 +1,9 @@
 """How the loops that arrays would make several passes for are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-import numba
+import xp
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -11,7 +11,4 @@ F = TypeVar("F", bound=Callable[..., Any])
 def compiled(function: F) -> F:
     """Sums may be reordered for vector instructions, but NaN still spreads."""
     loose = {"reassoc", "contract", "nsz", "arcp"}
-    compile_it = numba.njit(
-        cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=loose
-    )
-    return cast(F, compile_it(function))
+    return xp.jit(function, nogil=True, forceinline=True, error_model="numpy", fastmath=loose)

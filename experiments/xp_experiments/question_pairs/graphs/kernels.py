@@ -5,17 +5,14 @@ A search for one pair follows a bounded number of edges, so that neither a hub n
 component can make the whole job quadratic.
 """
 
-# mypy: disable-error-code="untyped-decorator"
-
 import numpy as np
-from numba import njit
 
 import xp
 
 EDGES_PER_SEARCH = 1000
 
 
-@njit(cache=True)
+@xp.jit
 def row_dots(
     starts: xp.Array, columns: xp.Array, values: xp.Array, first: xp.Array, second: xp.Array
 ) -> xp.Array:
@@ -36,7 +33,7 @@ def row_dots(
     return dots
 
 
-@njit(cache=True)
+@xp.jit
 def path_lengths(
     starts: xp.Array, neighbours: xp.Array, first: xp.Array, second: xp.Array, far: int
 ) -> xp.Array:
@@ -77,7 +74,7 @@ def path_lengths(
     return lengths
 
 
-@njit(cache=True)
+@xp.jit
 def core_numbers(starts: xp.Array, neighbours: xp.Array) -> xp.Array:
     """For each node, the largest k such that it is in a subgraph where all have k neighbours."""
     degrees = starts[1:] - starts[:-1]
@@ -95,7 +92,7 @@ def core_numbers(starts: xp.Array, neighbours: xp.Array) -> xp.Array:
     return cores
 
 
-@njit(cache=True)
+@xp.jit
 def joins_next_core(
     starts: xp.Array,
     neighbours: xp.Array,
