@@ -11,7 +11,11 @@ class Tag(StrEnum):
     STUDY, WINNER, SELECTED = "xp.study", "xp.winner", "xp.selected"
     TRIAL, POINT, STATE = "xp.trial", "xp.point", "xp.state"
     MACHINE, PROCESS, VERSION, GIT_DIRTY = "xp.machine", "xp.process", "xp.version", "xp.git.dirty"
-    MOVE, ROOT = "xp.move", "xp.root"
+    MOVE, ROOT, RUN, HOME = "xp.move", "xp.root", "xp.run", "xp.home"
+    DESCRIPTION = "mlflow.note.content"
+    # The UI hides tags that start with `mlflow.`, so those that only xp reads do.
+    HISTORY, CLAIM, CHANGED = "mlflow.xp.move", "mlflow.xp.claim", "mlflow.xp.changed"
+    RECIPE, RESULT = "mlflow.xp.recipe", "mlflow.xp.result"
 
     @property
     def field(self) -> str:
