@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from xp.core.errors import without_passwords
+from xp.core.passwords import without_passwords
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _COLUMNS = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
