@@ -134,4 +134,4 @@ def test_a_moved_project_keeps_working_and_a_copy_leaves_the_original_alone(proj
     assert xp.run("mine", "data").computed == []
     xp.promote("churn/1")
     assert {path: path.stat().st_mtime_ns for path in moved.rglob("*")} == before
-    assert Path(client().get_model_version("churn", "1").source).is_relative_to(Path.cwd())
+    assert Path(client().get_model_version_download_uri("churn", "1")).is_relative_to(Path.cwd())

@@ -40,6 +40,10 @@ class Own(xp.Experiment):
 """
 
 
+def version_file(model, version, path):
+    return Path(client().get_model_version_download_uri(model, str(version)), path)
+
+
 def own_run():
     write("experiments/own.py", OWN_CODE)
     write("experiments/helpers.py", "def bend(x):\n    return x ** 3\n")
@@ -86,7 +90,7 @@ def test_the_pyfunc_takes_integers_gaps_and_new_categories():
 
     assert list(chances.index) == [7, 7] and chances.iloc[0] > 0.5 > chances.iloc[1]
     assert model.metadata.get_input_schema().input_names() == ["x", "city", "noise"]
-    assert "xp==" not in artifact(result.run_id, "pyfunc/requirements.txt").read_text()
+    assert "xp==" not in version_file("churn", 1, "requirements.txt").read_text()
 
 
 def test_a_stored_model_keeps_its_own_code_while_the_project_changes():
@@ -135,7 +139,7 @@ def test_a_model_that_does_not_reproduce_its_run_is_never_promoted():
     xp.register_model(runs[0].name, "churn")
     shutil.copy(
         artifact(runs[1].run_id, "model/lightgbm-1.txt"),
-        artifact(runs[0].run_id, "pyfunc/data/model"),
+        version_file("churn", 1, "data/model"),
     )
     with pytest.raises(xp.XpError, match="does not reproduce"):
         xp.promote("churn/1", force=True)

@@ -12,18 +12,29 @@ from xp.tracking.tags import Tag
 
 
 def find_version(store: Store, reference: str) -> Version | None:
-    is_version = {"/", "@"} & set(reference) and not store.named(reference)
-    return Registry(store).find(reference) if is_version else None
+    if not {"/", "@"} & set(reference) or (store.has_experiment and store.named(reference)):
+        return None
+    return Registry(store).find(reference)
 
 
 def find_run(store: Store, reference: str) -> StoredRun:
-    """The finished run behind a reference. A study stands for the full run of its winner."""
+    """The finished run behind a reference. A study stands for the full run of its winner.
+
+    A version's run may be deleted: the version keeps what is needed of it.
+    """
     version = find_version(store, reference)
+    if version and not version.run_id:
+        raise InputError(f"{version} was not registered by xp, and has no run.")
     run = store.get(version.run_id) if version else store.find(reference)
     if Tag.WINNER in run.tags:
-        return store.get(run.tags[Tag.WINNER])
-    if run.status != "FINISHED" or Tag.BOARD not in run.tags:
+        winner = store.lookup(run.tags[Tag.WINNER])
+        if winner is None or winner.is_deleted:
+            raise InputError(f"The winner of {run.name} was deleted. `xp tune` runs it again.")
+        return winner
+    if run.status != "FINISHED":
         raise InputError(f"The run {run.name} is {run.status} and has no predictions.")
+    if "score" not in run.numbers or not any(key.startswith("xp.") for key in run.tags):
+        raise InputError(f"The run {run.name} holds no predictions of xp.")
     return run
 
 

@@ -1,6 +1,7 @@
 """`xp register`, `xp promote`, `xp rollback` and `xp models`."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from xp.api.references import find_run, find_version, load_outcome
@@ -8,6 +9,7 @@ from xp.artifacts import storage
 from xp.core import InputError, XpError
 from xp.results.comparison import Difference, difference
 from xp.tracking import registry
+from xp.tracking.aliases import OUTSIDE, Aliases
 from xp.tracking.registry import Registry, Version
 from xp.tracking.store import Store, open_store
 from xp.tracking.tags import Tag
@@ -45,6 +47,8 @@ class Promotion:
 def register_model(reference: str, model: str) -> ModelVersion:
     """Store a run's predictor as the next version of an MLflow pyfunc model.
 
+    The version needs nothing of the run afterwards.
+
     Parameters
     ----------
     reference : str
@@ -60,20 +64,12 @@ def register_model(reference: str, model: str) -> ModelVersion:
     >>> xp.promote("churn/1").alias
     'champion'
     """
-    from xp.tracking import pyfunc
-
-    registry.check_model_name(model)
     with open_store() as store:
+        Registry(store).check_name(model)
         run = find_run(store, reference)
         if load_outcome(store, run).load_predictor is None:
             raise InputError(f"{run.name} rests on imported predictions, so it has no model.")
-        if Tag.PYFUNC not in run.tags:  # earlier versions of this run must stay as they are
-            with store.reopen(run).artifacts() as folder:
-                pyfunc.save(store.download(run.id, storage.MODEL), folder / registry.ARTIFACT)
-            store.reopen(run).log(tags={Tag.PYFUNC: registry.ARTIFACT})
-        tags = {key: run.tags[key] for key in (Tag.EXPERIMENT, Tag.METRIC, Tag.DATA)}
-        version = Registry(store).add(model, run, tags | {Tag.SCORE: str(run.numbers["score"])})
-        return _model_version(store, version)
+        return _model_version(store, Registry(store).add(model, run))
 
 
 def promote(reference: str, *, alias: str = CHAMPION, force: bool = False) -> Promotion:
@@ -92,28 +88,28 @@ def promote(reference: str, *, alias: str = CHAMPION, force: bool = False) -> Pr
     with open_store() as store:
         if (version := find_version(store, reference)) is None:
             raise InputError(f"Promote a registered version, such as MODEL/1, not {reference!r}.")
-        models = Registry(store)
+        store.check_writable()
+        models, aliases = Registry(store), Aliases(store, version.model)
         _check_reproduces(models, version)
-        holder = models.holder(version.model, alias)
-        if holder and holder.version == version.version:
-            number = version.version
-            return Promotion(version.model, alias, number, number, "It held it already.")
-        is_fit, evidence, comparison = _challenge(store, holder, version)
-        previous = holder.version if holder else None
-        promotion = Promotion(version.model, alias, version.version, previous, evidence, comparison)
-        if not (is_fit or force):
-            raise XpError(
-                f"{version} was not promoted. {evidence} --force overrides this.", promotion
-            )
-        record = {"evidence": evidence, "comparison": comparison and asdict(comparison)}
-        models.move(
-            version.model, alias, version.version, action="promote", forced=not is_fit, **record
-        )
-        return promotion
+        promoted = partial(Promotion, version.model, alias, version.version)
+        while (holder := models.holder(version.model, alias)) != version:
+            is_fit, evidence, comparison = _challenge(store, holder, version)
+            promotion = promoted(holder.version if holder else None, evidence, comparison)
+            if not (is_fit or force):
+                refusal = f"{version} was not promoted. {evidence} --force overrides this."
+                raise XpError(refusal, promotion)
+            record = {"evidence": evidence, "comparison": comparison and asdict(comparison)}
+            with aliases.exclusive():
+                if models.holder(version.model, alias) == holder:  # or challenge the new one
+                    aliases.move(
+                        alias, version.version, action="promote", forced=not is_fit, **record
+                    )
+                    return promotion
+        return promoted(version.version, "It held it already.")
 
 
 def rollback(model: str, *, alias: str = CHAMPION) -> Promotion:
-    """Undo the last promotion that still stands.
+    """Undo the last move of an alias that still stands, also one made in MLflow.
 
     Parameters
     ----------
@@ -123,21 +119,22 @@ def rollback(model: str, *, alias: str = CHAMPION) -> Promotion:
         The alias to move back.
     """
     with open_store() as store:
-        models = Registry(store)
-        standing: list[dict[str, Any]] = []
-        for move in models.moves(model):
-            if move["alias"] == alias:
-                standing = [*standing, move] if move["action"] == "promote" else standing[:-1]
-        if not standing:
-            raise XpError(f"{model}@{alias} has no promotion to undo.")
-        undone, holder = standing[-1], models.holder(model, alias)
-        if undone["from"] is not None:
-            models.find(f"{model}/{undone['from']}")
-        evidence = (
-            f"Undid the promotion of version {undone['to']} by {undone['by']} at {undone['at']}."
-        )
-        models.move(model, alias, undone["from"], action="rollback", evidence=evidence)
-        return Promotion(model, alias, undone["from"], holder.version if holder else None, evidence)
+        models, aliases = Registry(store), Aliases(store, model)
+        versions = {each.version: each for each in models.versions(model)}
+        with aliases.exclusive():
+            if (undone := aliases.standing(alias)) is None:
+                raise XpError(f"{model}@{alias} has no promotion to undo.")
+            before, is_outside = undone["from"], undone["action"] == OUTSIDE
+            if before in versions:
+                models.model_folder(versions[before])
+            elif before is not None or is_outside:
+                cause = f"version {before} was deleted" if before else "it was set outside xp"
+                advice = "Promote the version that should hold it."
+                raise XpError(f"{model}@{alias} has nothing to go back to: {cause}. {advice}")
+            what = f"promotion of version {undone['to']} by {undone['by']} at {undone['at']}"
+            evidence = f"Undid the {'move that was made outside xp' if is_outside else what}."
+            aliases.move(alias, before, action="rollback", evidence=evidence)
+        return Promotion(model, alias, before, undone["to"], evidence)
 
 
 def list_models(model: str | None = None) -> Models:
@@ -152,15 +149,15 @@ def list_models(model: str | None = None) -> Models:
         models = Registry(store)
         versions = [_model_version(store, version) for version in models.versions(model)]
         names = dict.fromkeys(version.model for version in versions)
-        history = [{"model": name} | move for name in names for move in models.moves(name)]
+        history = [{"model": n} | move for n in names for move in Aliases(store, n).history()]
     return Models(versions, history)
 
 
 def _model_version(store: Store, version: Version) -> ModelVersion:
-    run = store.get(version.run_id) if version.run_id else None
-    name, metric = (run.name, run.tags.get(Tag.METRIC)) if run else ("", None)
-    score = run.numbers.get("score") if run else None
-    return ModelVersion(**asdict(version), run=name, metric=metric, score=score)
+    run, tags = store.lookup(version.run_id) if version.run_id else None, version.tags
+    name = run.name if run else tags.get(Tag.RUN, "")
+    about = name, tags.get(Tag.METRIC), float(tags[Tag.SCORE]) if Tag.SCORE in tags else None
+    return ModelVersion(version.model, version.version, version.aliases, version.run_id, *about)
 
 
 def _check_reproduces(models: Registry, version: Version) -> None:

@@ -89,7 +89,7 @@ def models(result: Models) -> None:
     for move in result.history:
         action = f"{'forced ' if move.get('forced') else ''}{move['action']} by {move['by']}"
         moved = f"{move['model']}@{move['alias']} -> {move['to']}"
-        line(f"{move['at']} {moved}: {action}. {move['evidence']}")
+        line(f"{move['at'] or 'Then'} {moved}: {action}. {move['evidence']}")
 
 
 def ui(served: Ui) -> None:

@@ -1,6 +1,7 @@
 """Tells a run whose process died from one that is still going."""
 
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,13 @@ def owner_tags() -> dict[str, str]:
     return {Tag.MACHINE: machine(), Tag.PROCESS: process()}
 
 
-def is_alive(recorded: str) -> bool:
+def has_died(tags: Mapping[str, str]) -> bool:
+    """Whether the process that `owner_tags` described is gone. Only its own machine can tell."""
+    is_here = tags.get(Tag.MACHINE) == machine() and Tag.PROCESS in tags
+    return is_here and not _is_alive(tags[Tag.PROCESS])
+
+
+def _is_alive(recorded: str) -> bool:
     pid, started = recorded.split()
     try:
         now = process(int(pid))

@@ -1,25 +1,30 @@
-"""MLflow's model registry: versions, aliases and the record of who moved them."""
+"""MLflow's model registry. A version is a logged model, which needs nothing of its run."""
 
-import json
+import os
 import re
-import time
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from xp.artifacts import storage
 from xp.core import InputError, unknown
-from xp.tracking import runs
-from xp.tracking.store import Store, StoredRun
+from xp.core.files import write_all
+from xp.tracking import descriptions, liveness
+from xp.tracking.experiments import every_page
+from xp.tracking.store import KEPT_FILES, KEPT_MODEL, KEPT_RECORD, Store, StoredRun, like
 from xp.tracking.tags import Tag
 
-ARTIFACT, MODEL_DATA = "pyfunc", "data/model"
-
+# What a version keeps of its run besides the model: enough to compare, blend and repeat it.
+_KEPT = storage.PREDICTIONS, "source", "config.yaml", "requirements.txt"
 _MODEL_NAME = re.compile(r"\w[\w.-]*")
 _ALIAS = re.compile(r"(?!latest$|v\d+$)[\w-]+", re.ASCII | re.IGNORECASE)
+_REFERENCE = re.compile(r"(?:models:/)?(.*)([/@].*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -27,15 +32,11 @@ class Version:
     model: str
     version: int
     run_id: str
-    aliases: list[str]
+    aliases: list[str] = field(compare=False)
+    tags: dict[str, str] = field(compare=False)
 
     def __str__(self) -> str:
         return f"{self.model}/{self.version}"
-
-
-def check_model_name(name: str) -> None:
-    if not _MODEL_NAME.fullmatch(name):
-        raise InputError(f"A model's name has only letters, digits, _, . and -, unlike {name!r}.")
 
 
 def check_alias(alias: str) -> None:
@@ -48,76 +49,107 @@ class Registry:
     def __init__(self, store: Store) -> None:
         self.store, self.client = store, store.client
 
-    def add(self, name: str, run: StoredRun, tags: dict[str, str]) -> Version:
-        """A new version, from the pyfunc model among a run's artifacts."""
+    def check_name(self, name: str) -> None:
+        """A model that was named in MLflow keeps its name, whatever that is."""
+        if not _MODEL_NAME.fullmatch(name) and name not in self._models():
+            rule = "only letters, digits, _, . and -"
+            raise InputError(f"A new model's name has {rule}, unlike {name!r}.")
+
+    def add(self, name: str, run: StoredRun) -> Version:
+        """The version appears last, so a kill leaves only a logged model for `xp gc`."""
+        from xp.tracking import pyfunc
+
+        self.store.check_writable()
+        experiment_id, score = self.store.experiment_id, run.numbers["score"]
+        tags: dict[str, str] = {key: run.tags[key] for key in (Tag.EXPERIMENT, Tag.METRIC)}
+        tags |= {Tag.DATA: run.tags[Tag.DATA], Tag.SCORE: str(score), Tag.RUN: run.name}
+        with tempfile.TemporaryDirectory(prefix="xp-") as scratch:
+            model, folder = self.store.download(run.id, storage.MODEL), Path(scratch, "model")
+            pyfunc.save(model, folder)
+            self._copy_run(run, folder)
+            label, owner = re.sub(r"[^\w -]", "_", name), liveness.owner_tags()
+            logged = self.client.create_logged_model(experiment_id, label, run.id, tags | owner)
+            (files := self.store.artifacts(logged.artifact_location)).upload(folder)
+            files.share(KEPT_MODEL, model)
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        source = f"{self.client.get_run(run.id).info.artifact_uri}/{ARTIFACT}"
-        created = self.client.create_model_version(name, source, run.id, tags)
-        return Version(name, int(created.version), run.id, [])
+        scored = descriptions.score(tags[Tag.METRIC], score, run.numbers.get("standard_error"))
+        description = descriptions.joined(
+            f"{scored}, from the run {descriptions.run_link(experiment_id, run.id, run.name)}.",
+            descriptions.bullets(run.tags.get(Tag.NOTES, "").splitlines()),
+        )
+        with self.store.exclusive(), _as_default_store(self.store.uri):
+            source, options = logged.model_uri, {"model_id": logged.model_id}
+            created = self.client.create_model_version(
+                name, source, run.id, tags, description=description, **options
+            )
+        self.client.finalize_logged_model(logged.model_id, "READY")
+        version = Version(name, int(created.version), run.id, [], tags)
+        said = f"Registered as {descriptions.version_link(name, version.version)}."
+        described = descriptions.joined(run.tags.get(Tag.DESCRIPTION), said)
+        self.store.reopen(run).log(tags={Tag.DESCRIPTION: described})
+        return version
 
     def find(self, reference: str) -> Version:
-        name, mark, label = re.split(r"([/@])", reference.removeprefix("models:/"), maxsplit=1)
+        """`MODEL/3` or `MODEL@alias`."""
+        name, label = _REFERENCE.findall(reference)[0]
         versions = self.versions(name)
         labels = {f"/{each.version}": each for each in versions}
         labels |= {f"@{alias}": each for each in versions for alias in each.aliases}
-        if mark + label not in labels:
+        if label not in labels:
             raise unknown("version", reference, (name + each for each in labels))
-        return labels[mark + label]
+        return labels[label]
 
     def versions(self, name: str | None = None) -> list[Version]:
-        found = []
-        for model in [self._model(name)] if name else self._models():
-            # Searched versions come without their aliases, which only the model has.
-            aliases = {alias: int(number) for alias, number in model.aliases.items()}
-            for each in self._versions_of(model.name):
-                number = int(each.version)
-                held = sorted(alias for alias in aliases if aliases[alias] == number)
-                found.append(Version(model.name, number, each.run_id or "", held))
+        models = self._models()
+        if name is not None and name not in models:
+            raise unknown("model", name, models)
+        query, found = None if name is None else like("name", name), []
+        for each in every_page(lambda at: self.client.search_model_versions(query, page_token=at)):
+            if each.name in models and name in (None, each.name):
+                # Searched versions come without their aliases, which only the model has.
+                number, aliases = int(each.version), models[each.name].aliases
+                held = sorted(alias for alias in aliases if int(aliases[alias]) == number)
+                found.append(Version(each.name, number, each.run_id or "", held, each.tags))
         return sorted(found, key=lambda each: (each.model, each.version))
 
     def holder(self, name: str, alias: str) -> Version | None:
         return next((each for each in self.versions(name) if alias in each.aliases), None)
 
+    def location(self, version: Version) -> str:
+        """Of its files. xp 0.1.0 left those among the artifacts of the run."""
+        return str(self.client.get_model_version_download_uri(version.model, str(version.version)))
+
     def model_folder(self, version: Version) -> Path:
-        return self.store.download(version.run_id, f"{ARTIFACT}/{MODEL_DATA}")
+        files = self.store.artifacts(self.location(version))
+        if folder := files.download(KEPT_MODEL, self.store.downloads):
+            return folder
+        causes = "It was not registered by xp, or its files were deleted."
+        raise InputError(f"{version} holds no model of xp. {causes}")
 
-    def move(self, name: str, alias: str, to: int | None, **record: Any) -> None:
-        """Point an alias at a version, or remove it, and record who did so and why."""
-        holder, when = self.holder(name, alias), datetime.now(UTC).isoformat(timespec="seconds")
-        record |= {"alias": alias, "from": holder and holder.version, "to": to}
-        text = json.dumps(record | {"by": runs.user(), "at": when})
-        self.client.set_registered_model_tag(name, f"{Tag.MOVE}.{time.time_ns()}", text)
-        if to is None:
-            self.client.delete_registered_model_alias(name, alias)
-        else:
-            self.client.set_model_version_tag(name, str(to), f"xp.{alias}", text)
-            self.client.set_registered_model_alias(name, alias, str(to))
+    def _copy_run(self, run: StoredRun, folder: Path) -> None:
+        write_all(folder, {KEPT_RECORD: run.to_json()})
+        for name in _KEPT:
+            with suppress(InputError):  # a blend of runs has no source or config
+                found = self.store.download(run.id, name)
+                copy = shutil.copytree if found.is_dir() else shutil.copyfile
+                copy(found, folder / KEPT_FILES / name)
 
-    def moves(self, name: str) -> list[dict[str, Any]]:
-        tags = self._model(name).tags
-        return [json.loads(tags[key]) for key in sorted(tags) if key.startswith(f"{Tag.MOVE}.")]
-
-    def _model(self, name: str) -> RegisteredModel:
-        models = {model.name: model for model in self._models()}
-        if name not in models:
-            raise unknown("model", name, models)
-        return models[name]
-
-    def _models(self) -> list[RegisteredModel]:
+    def _models(self) -> dict[str, RegisteredModel]:
         found = every_page(lambda token: self.client.search_registered_models(page_token=token))
-        return [model for model in found if _MODEL_NAME.fullmatch(model.name)]
-
-    def _versions_of(self, name: str) -> list[ModelVersion]:
-        query = f"name = '{name}'"
-        return every_page(lambda token: self.client.search_model_versions(query, page_token=token))
+        return {model.name: model for model in found}
 
 
-def every_page(search: Any) -> list[Any]:
-    found = list(page := search(None))
-    while page.token:
-        found += (page := search(page.token))
-    return found
+@contextmanager
+def _as_default_store(uri: str) -> Iterator[None]:
+    """MLflow's registry looks a logged model up in the default store, not in its client's."""
+    before = os.environ.get(variable := "MLFLOW_TRACKING_URI")
+    os.environ[variable] = uri
+    try:
+        yield
+    finally:
+        os.environ.pop(variable)
+        os.environ.update({} if before is None else {variable: before})

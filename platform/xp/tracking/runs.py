@@ -19,6 +19,7 @@ from mlflow.exceptions import MlflowException
 from xp.core import without_passwords
 from xp.core.files import write_all
 from xp.tracking import liveness
+from xp.tracking.locations import Artifacts
 from xp.tracking.tags import Tag
 
 _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
@@ -32,14 +33,17 @@ class ActiveRun:
     experiment_id: str
     id: str
     name: str
+    files: Artifacts
+    replaces: str | None = None  # the id of the run that its name meant until now
 
     @classmethod
     def create(
         cls, client: MlflowClient, experiment_id: str, name: str, tags: dict[Any, str]
     ) -> Self:
         tags = tags | liveness.owner_tags() | {"mlflow.user": user()}
-        created = client.create_run(experiment_id, tags=tags, run_name=name)
-        return cls(client, experiment_id, created.info.run_id, name)
+        info = client.create_run(experiment_id, tags=tags, run_name=name).info
+        files = Artifacts(info.artifact_uri, client.tracking_uri)
+        return cls(client, experiment_id, info.run_id, name, files)
 
     def create_child(self, name: str, kind: str) -> Self:
         tags = {Tag.PARENT: self.id, Tag.KIND: kind}
@@ -99,7 +103,7 @@ class ActiveRun:
         """Yield an empty folder, whose files are logged if the block succeeds."""
         with tempfile.TemporaryDirectory(prefix="xp-") as folder:
             yield Path(folder)
-            self.client.log_artifacts(self.id, folder)
+            self.files.upload(Path(folder))
 
     def end(self, status: str) -> None:
         self.client.set_terminated(self.id, status)
@@ -117,6 +121,18 @@ class ActiveRun:
             with suppress(Exception):  # such as a full disk, which must not hide `error`
                 self.log(tags={Tag.ERROR: f"{type(error).__name__}: {error}"})
                 self.log_files({"traceback.txt": trace.encode()})
+
+
+class ClosedRun(ActiveRun):
+    """A run that is deleted or in a read-only store. It can be used, but keeps nothing more."""
+
+    def log(self, **_: Any) -> None:
+        pass
+
+    @contextmanager
+    def artifacts(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="xp-") as folder:
+            yield Path(folder)
 
 
 def user() -> str:

@@ -1,54 +1,36 @@
 """The MLflow store of a command: `mlflow.db` here, or whatever MLFLOW_TRACKING_URI names."""
 
-import json
 import os
 import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Experiment, ViewType
 from mlflow.exceptions import MlflowException
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
+from xp.artifacts import storage
 from xp.core import InputError, XpError, listed, unknown, without_passwords
-from xp.tracking import embedded, liveness
-from xp.tracking.runs import ActiveRun
+from xp.tracking import embedded, experiments, liveness
+from xp.tracking.locations import Artifacts, location_of
+from xp.tracking.locks import TagLock
+from xp.tracking.runs import ActiveRun, ClosedRun
+from xp.tracking.stored_run import StoredRun as StoredRun
 from xp.tracking.tags import Tag
 
-_SQLITE = "sqlite:///"
+# Where a registered version keeps its run's model, its other files, and its name, tags and numbers.
+KEPT_MODEL, KEPT_FILES, KEPT_RECORD = f"data/{storage.MODEL}", "run", "run/run.json"
+
 _PAGE = 1000
-VIEW = "xp"  # the UI's saved view that shows scores, which its default one does not
-_COLUMNS = [Tag.METRIC.field, "metrics.`score`", "metrics.`standard_error`"]
-_EXPERIMENT_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",  # rather than language models
-    f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
-}
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    id: str
-    name: str
-    status: str
-    started: float
-    parameters: dict[str, str]
-    numbers: dict[str, float]
-    tags: dict[str, str]
-
-    @classmethod
-    def of(cls, run: Run) -> "StoredRun":
-        info, data = run.info, run.data
-        started = info.start_time / 1000
-        return cls(
-            info.run_id, info.run_name, info.status, started, data.params, data.metrics, data.tags
-        )
+VIEW = "xp"
 
 
 @contextmanager
@@ -65,102 +47,176 @@ def open_store() -> Iterator["Store"]:
 
 
 class Store:
+    has_view = False
+
     def __init__(self, uri: str, downloads: Path) -> None:
-        self.database = None
-        if uri.startswith(_SQLITE):
-            self.database = Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).resolve()
-            embedded.prepare(self.database)
-            uri = embedded.uri_of(self.database)
-        self.uri, self.downloads = uri, downloads
-        self.client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
-        self.experiment_id = self._experiment(os.environ.get("MLFLOW_EXPERIMENT_NAME") or "xp")
-        self._mark_dead_runs()
+        self.database = embedded.database_of(uri)
+        self.is_writable = self.database is None or embedded.is_writable(self.database)
+        self.uri = embedded.uri_of(embedded.prepare(self.database)) if self.database else uri
+        self.downloads = downloads
+        self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+        self._experiment = self._open(os.getenv("MLFLOW_EXPERIMENT_NAME") or experiments.USUAL_NAME)
+        if self.has_experiment and self.is_writable:
+            here = Tag.MACHINE.equals(liveness.machine())
+            for run in self.search("attributes.status = 'RUNNING'", here):
+                self.settled(run)
+
+    @property
+    def has_experiment(self) -> bool:
+        """Registered models work without one."""
+        return self._experiment is not None and self._experiment.lifecycle_stage == "active"
+
+    @property
+    def experiment_id(self) -> str:
+        if (found := self._experiment) is None:
+            raise XpError(f"The store {self.database} is read-only, and holds no runs of xp.")
+        if not self.has_experiment:
+            raise XpError(
+                f"The MLflow experiment {found.name!r}, which holds the runs, was deleted. Restore "
+                f"it with `mlflow experiments restore --experiment-id {found.experiment_id}`, or "
+                "set MLFLOW_EXPERIMENT_NAME to start another. Registered models still work."
+            )
+        return str(found.experiment_id)
+
+    def check_writable(self) -> None:
+        if not self.is_writable:
+            advice = "Work in a copy of the project, or set MLFLOW_TRACKING_URI to another store."
+            raise XpError(f"The store {self.database} is read-only. {advice}")
+
+    def exclusive(self, lock: TagLock | None = None) -> AbstractContextManager[Any]:
+        """One command at a time is in the block. A server's lock is by default the experiment's."""
+        self.check_writable()
+        if self.database:
+            return embedded.lock(self.database)
+        lock = lock or TagLock(
+            lambda: self.client.get_experiment(self.experiment_id).tags,
+            partial(self.client.set_experiment_tag, self.experiment_id),
+            partial(self.client.delete_experiment_tag, self.experiment_id),
+        )
+        return lock.held()
 
     def start_run(self, experiment: str, kind: str, name: str | None = None) -> ActiveRun:
+        self.check_writable()
+        earlier = [run.id for run in self.named(name) if run.status == "FINISHED"] if name else []
         tags = {Tag.EXPERIMENT: experiment, Tag.KIND: kind}
         run = ActiveRun.create(self.client, self.experiment_id, name or experiment, tags)
         stem = f"{experiment}-study" if kind == "study" else experiment
-        run = replace(run, name=name or f"{stem}-{run.id[:6]}")
+        run = replace(run, name=name or f"{stem}-{run.id[:6]}", replaces=next(iter(earlier), None))
         # MLflow cannot search ids by prefix, but it can search tags.
         run.log(tags={Tag.ID: run.id, "mlflow.runName": run.name})
         return run
 
     def resume(self, run: StoredRun) -> ActiveRun:
-        """Take over a run that has ended, as this process's own."""
+        """Take over a run, as this process's own."""
         active = self.reopen(run)
         active.log(tags=liveness.owner_tags())
         self.client.update_run(run.id, status="RUNNING")
         return active
 
     def reopen(self, run: StoredRun) -> ActiveRun:
-        return ActiveRun(self.client, self.experiment_id, run.id, run.name)
+        kind = ActiveRun if self.is_writable and not run.is_deleted else ClosedRun
+        experiment_id = self._experiment.experiment_id if self._experiment else ""
+        files = self.artifacts(run.location or str(self.downloads))
+        return kind(self.client, experiment_id, run.id, run.name, files)
+
+    def settled(self, run: StoredRun) -> StoredRun:
+        """The run, marked KILLED if its process has died."""
+        if run.status != "RUNNING" or not liveness.has_died(run.tags):
+            return run
+        # Read again: it may have finished, or been taken over, since it was read.
+        if (run := self.get(run.id)).status == "RUNNING" and liveness.has_died(run.tags):
+            self.client.set_terminated(run.id, "KILLED")
+            return replace(run, status="KILLED")
+        return run
 
     def search(
-        self, *conditions: str, order: str = "attributes.start_time DESC", limit: int | None = None
+        self,
+        *conditions: str,
+        order: str = "attributes.start_time DESC",
+        limit: int | None = None,
+        deleted: bool = False,
     ) -> list[StoredRun]:
         found: list[StoredRun] = []
         query, token = " and ".join(conditions), None
+        view = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
         while True:
             size = _PAGE if limit is None else min(_PAGE, limit - len(found))
-            page = self.client.search_runs(
-                [self.experiment_id], query, max_results=size, order_by=[order], page_token=token
-            )
+            page = self.client.search_runs([self.experiment_id], query, view, size, [order], token)
             found += map(StoredRun.of, page)
             if not (token := page.token) or len(found) == limit:
                 return found
 
+    def lookup(self, run_id: str) -> StoredRun | None:
+        """A run that MLflow still holds, deleted or not."""
+        try:
+            return StoredRun.of(self.client.get_run(run_id))
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+        return None
+
     def get(self, run_id: str) -> StoredRun:
-        return StoredRun.of(self.client.get_run(run_id))
+        """A run, or what a registered version keeps of it."""
+        if run := self.lookup(run_id):
+            return run
+        if record := self._kept(run_id, KEPT_RECORD):
+            return StoredRun.from_json(record.read_bytes())
+        raise InputError(f"The run {run_id} was deleted for good.")
 
     def named(self, name: str) -> list[StoredRun]:
-        """The finished runs of this name, or else the others: a resumed run has a killed twin."""
-        alike = self.search(like("attributes.run_name", name), Tag.ID.is_set)
-        found = [run for run in alike if run.name == name]
-        return [run for run in found if run.status == "FINISHED"] or found
+        """The runs of this name, starting with the one that it means: the latest that finished."""
+        alike = self.search(like("attributes.run_name", name))
+        found = [run for run in alike if run.name == name and Tag.PARENT not in run.tags]
+        return sorted(found, key=lambda run: (run.status != "FINISHED", Tag.KIND not in run.tags))
 
     def find(self, reference: str) -> StoredRun:
         """A run by its name, its id or the start of its id."""
-        found = self.named(reference)
+        found = self.named(reference)[:1]
         if not found and re.fullmatch(r"[0-9a-f]+", reference):
-            found = self.search(f"{Tag.ID.field} LIKE '{reference}%'", limit=6)
+            by_tag = f"{Tag.ID.field} LIKE '{reference}%'"
+            found = self.search(by_tag, limit=6) or self.search(f"run_id = '{reference}'")
         if len(found) > 1:
             raise InputError(f"{reference!r} fits several runs: {listed(run.id for run in found)}.")
-        if not found:
-            recent = self.search(Tag.ID.is_set, limit=50)
-            raise unknown("run", reference, {run.name for run in recent})
-        return found[0]
+        if found:
+            return found[0]
+        for run in self.search(Tag.ID.is_set, deleted=True, limit=_PAGE):
+            if reference in (run.name, run.id):
+                restore = f"`mlflow runs restore --run-id {run.id}`"
+                raise InputError(f"The run {run.name} was deleted. Restore it with {restore}.")
+        raise unknown("run", reference, {run.name for run in self.search(Tag.ID.is_set, limit=50)})
+
+    def artifacts(self, location: str) -> Artifacts:
+        return Artifacts(location, self.uri)
 
     def download(self, run_id: str, path: str) -> Path:
-        """A run's artifact, valid while the store is open. Local ones are not copied."""
-        if (
-            self.database
-            and (local := Path(self.client.get_run(run_id).info.artifact_uri, path)).exists()
-        ):
-            return local
-        folder = tempfile.mkdtemp(dir=self.downloads)
-        return Path(self.client.download_artifacts(run_id, path, folder))
+        """A run's artifact or a registered version's copy of it, valid while the store is open."""
+        run, found = self.lookup(run_id), None
+        if run is None or run.is_deleted:
+            is_model = path.partition("/")[0] == storage.MODEL
+            kept = KEPT_MODEL + path.removeprefix(storage.MODEL)
+            found = self._kept(run_id, kept if is_model else f"{KEPT_FILES}/{path}".rstrip("/"))
+        found = found or (run and self.artifacts(run.location).download(path, self.downloads))
+        if found is None:
+            raise InputError(f"The files of the run {run.name if run else run_id} lack {path!r}.")
+        return found
 
-    def _experiment(self, name: str) -> str:
-        if (found := self.client.get_experiment_by_name(name)) is None:
-            root = self.database.parent / embedded.ARTIFACTS if self.database else None
-            beside = str(root / "xp") if root else None
-            with suppress(MlflowException):  # another process may be quicker
-                self.client.create_experiment(name, beside, _EXPERIMENT_TAGS)
-            found = self.client.get_experiment_by_name(name)
-        if found is None or found.lifecycle_stage != "active":
-            raise XpError(f"The MLflow experiment {name!r} is deleted or cannot be created.")
-        self.has_view = _EXPERIMENT_TAGS.keys() <= found.tags.keys()
-        return str(found.experiment_id)
+    def _kept(self, run_id: str, path: str) -> Path | None:
+        for version in self.client.search_model_versions(f"run_id = '{run_id}'"):
+            location = self.client.get_model_version_download_uri(version.name, version.version)
+            if Tag.RUN in version.tags:
+                return self.artifacts(location).download(path, self.downloads)
+        return None
 
-    def _mark_dead_runs(self) -> None:
-        here = Tag.MACHINE.equals(liveness.machine())
-        for run in self.search("attributes.status = 'RUNNING'", here):
-            # Read again: it may have finished, and its process ended, since the search.
-            if (
-                not liveness.is_alive(run.tags[Tag.PROCESS])
-                and self.get(run.id).status == "RUNNING"
-            ):
-                self.client.set_terminated(run.id, "KILLED")
+    def _open(self, name: str) -> Experiment | None:
+        found = experiments.find(self.client, name)
+        if not self.is_writable:
+            return found
+        if found is None:
+            root = self.database and self.database.parent / embedded.ARTIFACTS / "xp"
+            return experiments.create(self.client, name, root and location_of(root))
+        if found.lifecycle_stage == "active" and Tag.HOME not in found.tags:
+            self.client.set_experiment_tag(found.experiment_id, Tag.HOME, name)
+        return found
 
 
 def like(field: str, text: str) -> str:
