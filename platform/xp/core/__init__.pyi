@@ -20,5 +20,5 @@ from .errors import (
     import_extra as import_extra,
     listed as listed,
     unknown as unknown,
-    without_passwords as without_passwords,
 )
+from .passwords import without_passwords as without_passwords
