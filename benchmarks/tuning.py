@@ -31,7 +31,7 @@ def plain_loop(data, seed):
 
     from xp.config.recipe import Recipe
     from xp.executors.workers import Workers
-    from xp.models import boosting
+    from xp.models.boosting import lightgbm
     from xp.runner.validation import Validation
     from xp.runner.workbench import Workbench
     from xp.tuning.space import Space
@@ -46,7 +46,7 @@ def plain_loop(data, seed):
         validation = Validation(recipe.with_settings(space.settings(trial.params)), bench)
         list(validation.run(list(validation.jobs.values()), store=False))
         study.tell(trial, sign * validation.outcome().score)
-        boosting._binned.clear()
+        lightgbm._binned.clear()
     best = space.settings(study.best_params)
     print(json.dumps({"score": sign * study.best_value, "sign": sign, "settings": best}))
 

@@ -36,6 +36,9 @@ class LambdaRank(LightGBM):
     def dataset_fields(self, y: Array, weights: Array | None) -> dict[str, Any]:
         return super().dataset_fields(y, weights) | {"group": _group_sizes()}
 
+    def _watched(self, objective: Any, loss: str, held_out: int) -> list[str]:
+        return []  # its scores are on no scale that a loss of values could judge
+
 
 class ExpectedGain(Model):
     """A classifier of grades, whose score is the gain that it expects."""
