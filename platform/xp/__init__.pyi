@@ -106,7 +106,9 @@ from .io.tables import (
     read_table as read_table,
     stream_table as stream_table,
 )
-from .models.boosting import LightGBM as LightGBM
+from .models.boosting.catboost import CatBoost as CatBoost
+from .models.boosting.lightgbm import LightGBM as LightGBM
+from .models.boosting.xgboost import XGBoost as XGBoost
 from .models.model import Model as Model, mean_importances as mean_importances
 from .models.network import Network as Network
 from .models.torch_module import TorchModule as TorchModule
