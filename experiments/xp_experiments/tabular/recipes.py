@@ -36,6 +36,46 @@ class TabularLightGBM(xp.Experiment):
     }
 
 
+@xp.register("tabular-xgboost")
+class TabularXGBoost(xp.Experiment):
+    """XGBoost on the columns of train.csv. It needs the extra `xgboost`."""
+
+    task = xp.Table()
+    features = TabularLightGBM.features
+    model = xp.XGBoost(
+        learning_rate=0.15,
+        early_stopping_rounds=25,
+        refit_trees=500,
+        max_depth=5,
+        colsample_bytree=0.5,
+        subsample=0.9,
+    )
+    space = {
+        "model.learning_rate": xp.FloatRange(0.05, 0.3, log=True),
+        "model.max_depth": xp.IntRange(2, 12),
+        "model.min_child_weight": xp.FloatRange(0.01, 30, log=True),
+        "model.colsample_bytree": xp.FloatRange(0.2, 1.0),
+        "model.subsample": xp.FloatRange(0.5, 1.0),
+        "model.reg_lambda": xp.FloatRange(0.01, 30, log=True),
+    }
+
+
+@xp.register("tabular-catboost")
+class TabularCatBoost(xp.Experiment):
+    """CatBoost, for tables of many categories. It needs the extra `catboost`."""
+
+    task = xp.Table()
+    # CatBoost makes its own counts and target means.
+    features = [xp.Columns(), xp.Dates(), xp.Missing(), xp.Topics(), xp.GroupAggregates()]
+    model = xp.CatBoost()
+    space = {
+        "model.learning_rate": xp.FloatRange(0.03, 0.2, log=True),
+        "model.depth": xp.IntRange(3, 9),
+        "model.l2_leaf_reg": xp.FloatRange(0.3, 30, log=True),
+        "model.random_strength": xp.FloatRange(0.1, 10, log=True),
+    }
+
+
 class DeepTrees(xp.LightGBM):
     """LightGBM for large tables.
 
