@@ -110,6 +110,16 @@ def all_runs(query="", folder="."):
     return store.search_runs([each.experiment_id for each in store.search_experiments()], query)
 
 
+def mlflow_gc():
+    """What `mlflow gc` does to the project's store."""
+    from click.testing import CliRunner
+    from mlflow.cli import gc
+
+    uri = embedded.uri_of(Path.cwd() / "mlflow.db")
+    done = CliRunner().invoke(gc, ["--backend-store-uri", uri], env={"MLFLOW_TRACKING_URI": uri})
+    assert done.exit_code == 0, done.output
+
+
 def artifact(run_id, path, folder="."):
     return Path(client(folder).get_run(run_id).info.artifact_uri, path)
 
