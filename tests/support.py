@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -17,6 +19,7 @@ import pandas as pd
 import pytest
 
 import xp
+from xp.config.recipe import Recipe
 from xp.results.outcome import Outcome
 from xp.tracking import embedded
 
@@ -49,6 +52,15 @@ def write(path, text):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
     return Path(path)
+
+
+def advised(refused, experiment):
+    """The experiment's recipe under each `--set` that a refusal offers, as a shell would read it."""
+    with pytest.raises(xp.InputError) as refusal:
+        refused()
+    options = re.findall(r"--set ((?:'[^']*'|[^\s'])+?)\.?(?=\s|$)", str(refusal.value))
+    settings = (dict([shlex.split(option)[0].split("=", 1)]) for option in options)
+    return [Recipe.of(experiment).with_settings(each) for each in settings]
 
 
 def wait_for(condition, seconds=120):
