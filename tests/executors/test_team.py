@@ -51,12 +51,13 @@ def shared_experiment(project):
     lay_out()
 
 
-def test_a_cluster_gives_a_local_runs_predictions_also_when_a_worker_is_killed(tmp_path):
+def test_a_cluster_gives_a_local_runs_predictions_and_survives_its_losses(tmp_path):
     distributed = pytest.importorskip("distributed")
     address, folders = f"tcp://127.0.0.1:{free_port()}", [tmp_path / name for name in "ab"]
     quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
-        stack.enter_context(serving("dask", "scheduler", "--host", address, *quiet, cwd=tmp_path))
+        start = serving("dask", "scheduler", "--host", address, *quiet, cwd=tmp_path)
+        scheduler = stack.enter_context(start)
         for folder in folders:
             folder.mkdir()
             options = [
@@ -78,6 +79,11 @@ def test_a_cluster_gives_a_local_runs_predictions_also_when_a_worker_is_killed(t
             remote = xp.run("shared", "data", cluster=address)
             assert len(client.nthreads()) == 1
 
+        write("fits", ""), write("sabotage", f"kill -9 {scheduler.pid}")
+        with pytest.raises(xp.XpError, match=r"scheduler at .* is gone"):
+            xp.tune("shared", "data", trials=4, cluster=address, seed=2)
+
+    assert "failed" not in xp.tune("shared", "data", trials=2, seed=2).extra["states"]
     xp.cache(clear=True)
     assert xp.run("shared", "data").submission.read_text() == remote.submission.read_text()
     assert xp.run("shared", "data", config=tuned.extra["config"]).score == tuned.score

@@ -29,7 +29,9 @@ def test_a_run_holds_all_that_it_takes_to_judge_and_repeat_it():
     )
     assert 0.01 < run.data.metrics["standard_error"] < 0.06
     children = all_runs(f"tags.mlflow.parentRunId = '{result.run_id}'")
-    assert sorted(child.data.metrics["score"] for child in children) == sorted(result.fold_scores)
+    assert sorted(each.data.metrics["fold.score"] for each in children) == sorted(
+        result.fold_scores
+    )
     assert len(client().get_metric_history(children[0].info.run_id, "inner_binary_logloss")) > 10
     for name in ["config.yaml", "predictions/test.parquet", "model/lightgbm-3.txt"] + [
         f"plots/{plot}.png" for plot in ("confusion", "calibration", "importances")

@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -173,5 +174,30 @@ def test_a_killed_trial_is_marked_failed_and_tried_again(stop):
 
     xp.tune("fragile", "data", trials=1)
 
-    assert [trial.info.status for trial in trials()] == ["FINISHED", "FAILED", "FINISHED"]
+    assert [trial.info.status for trial in trials()][:2] == ["FINISHED", "FAILED"]
+    assert trials()[2].data.tags["xp.state"] in ("complete", "pruned")
     assert trials()[1].data.params == trials()[2].data.params
+
+
+def test_two_commands_on_one_study_share_the_work():
+    write("experiments/fragile.py", FRAGILE), write("hold", ""), lay_out()
+    command = [*XP, "tune", "fragile", "--data", "data", "--folds", "2", "--trials", "3"]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_for(Path("waiting").exists)  # in its second trial
+            threading.Thread(target=release_after, args=(3,), daemon=True).start()
+            result = xp.tune("fragile", "data", trials=3, folds=2)
+        finally:
+            Path("hold").unlink(missing_ok=True)
+
+    assert process.returncode == 0
+    assert [int(trial.data.tags["xp.trial"]) for trial in trials()] == list(range(6))
+    assert len({str(trial.data.params) for trial in trials()}) == 6
+    assert {trial.data.tags["mlflow.parentRunId"] for trial in trials()} == {
+        result.extra["study_id"]
+    }
+
+
+def release_after(count):
+    wait_for(lambda: len(all_runs("tags.`xp.trial` LIKE '%'")) >= count)
+    Path("hold").unlink()

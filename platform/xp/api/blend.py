@@ -15,7 +15,7 @@ from xp.ensemble.blend import blend_outcomes
 from xp.ensemble.blender import Blender
 from xp.ensemble.imported import imported_outcome
 from xp.runner.publishing import RunResult, publish
-from xp.tracking import provenance
+from xp.tracking import descriptions, provenance
 from xp.tracking.runs import ActiveRun
 from xp.tracking.store import StoredRun, open_store
 from xp.tracking.tags import Tag
@@ -62,6 +62,7 @@ def blend(
         blender.set_params(weights=list(weights))
     with open_store() as store:
         members = [find_run(store, reference) for reference in references]
+        check_destination(out, *(member.tags.get(Tag.FOLDER) for member in members))
         outcome = blend_outcomes([load_outcome(store, member) for member in members], blender)
         if destination and outcome.test is None:
             raise InputError(f"These runs have no test predictions to write to {out}.")
@@ -75,7 +76,16 @@ def blend(
             _inherit(run, members[0])
             if selected := [member.name for member in members if Tag.SELECTED in member.tags]:
                 outcome.report.note(f"Tuning selected {', '.join(selected)} on these same rows.")
-            return publish(outcome, run, destination, started, is_sample=_is_sample(members[0]))
+            how = descriptions.text(blender.registered_name or type(blender).__name__)
+            return publish(
+                outcome,
+                run,
+                destination,
+                started,
+                is_sample=_is_sample(members[0]),
+                about=f"A blend of {len(members)} runs by the method {how}.",
+                members=[member.id for member in members],
+            )
 
 
 def import_run(
@@ -102,13 +112,17 @@ def import_run(
         with store.start_run("imported", "import", name) as run:
             run.log(parameters={"out_of_fold": out_of_fold, "test": test})
             _inherit(run, model)
-            return publish(outcome, run, None, started, is_sample=_is_sample(model))
+            link = descriptions.run_link(run.experiment_id, model.id, model.name)
+            about = f"Predictions from {descriptions.text(out_of_fold)}, on the data of {link}."
+            return publish(outcome, run, None, started, is_sample=_is_sample(model), about=about)
 
 
 def _inherit(run: ActiveRun, source: StoredRun) -> None:
-    tags = {Tag.FOLDER: source.tags[Tag.FOLDER]}
-    run.log(tags=tags | provenance.git_tags() | provenance.version_tags())
+    folder = source.tags.get(Tag.FOLDER, "")
+    run.log(tags={Tag.FOLDER: folder} | provenance.git_tags() | provenance.version_tags())
+    name = "sample" if _is_sample(source) else Path(folder).absolute().name
+    run.log_dataset(name, source.tags[Tag.DATA])
 
 
 def _is_sample(run: StoredRun) -> bool:
-    return run.tags[Tag.SAMPLE] == "true"
+    return run.tags.get(Tag.SAMPLE) == "true"

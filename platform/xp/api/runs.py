@@ -1,16 +1,20 @@
 """`xp runs` and `xp record`."""
 
+import json
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from xp.core import InputError
 from xp.tracking.registry import Registry
 from xp.tracking.store import Store, StoredRun, like, open_store
 from xp.tracking.tags import Tag
 
-_FINISHED, _SCORED = "attributes.status = 'FINISHED'", Tag.BOARD.is_set
+_FINISHED = "attributes.status = 'FINISHED'"
+_SCORED = f"{Tag.BOARD.is_set} and {Tag.GREATER_IS_BETTER.is_set}"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class RankedRun:
     started: str
     aliases: list[str]
     parameters: dict[str, str | None]  # those that differ on this board
+    changed: dict[str, str]  # those that were set for this run, or edited in its experiment's code
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,9 @@ def record(reference: str, leaderboard: float) -> Recorded:
     if not math.isfinite(leaderboard):
         raise InputError(f"A leaderboard score is a finite number, not {leaderboard}.")
     with open_store() as store:
-        run = find_run(store, reference)
+        store.check_writable()
+        if (run := find_run(store, reference)).is_deleted:
+            raise InputError(f"The run {run.name} was deleted, so nothing can be noted on it.")
         store.reopen(run).log(numbers={"leaderboard_score": leaderboard})
     return Recorded(run.id, run.name, run.numbers["score"], leaderboard)
 
@@ -108,6 +115,28 @@ def differing_parameters(runs: list[StoredRun]) -> list[dict[str, str | None]]:
             values.setdefault(key, set()).add(value)
     differing = sorted(key for key in values if len(values[key]) > 1)
     return [{key: parameters.get(key) for key in differing} for parameters in of_runs]
+
+
+def _changed_parameters(runs: list[StoredRun]) -> list[dict[str, str]]:
+    """For each run, what was set for it, and the defaults that differ within its experiment."""
+    given = [json.loads(run.tags.get(Tag.CHANGED, "[]")) for run in runs]
+    of_runs = [_with_class_names(run.parameters) for run in runs]
+    recipes = [
+        (run.tags.get(Tag.EXPERIMENT), "preset" in keys and run.parameters["preset"])
+        for run, keys in zip(runs, given, strict=True)
+    ]
+    defaults = defaultdict[Any, set[str]](set)
+    for recipe, keys, parameters in zip(recipes, given, of_runs, strict=True):
+        for key in parameters.keys() - keys:
+            defaults[recipe, key].add(parameters[key])
+    return [
+        {
+            key: value
+            for key, value in sorted(parameters.items())
+            if key in keys or key == "members" or (value != "None" and len(defaults[of, key]) > 1)
+        }
+        for of, keys, parameters in zip(recipes, given, of_runs, strict=True)
+    ]
 
 
 def _with_class_names(parameters: dict[str, str]) -> dict[str, str]:
@@ -126,6 +155,8 @@ def _board(
     order = "metrics.score " + ("DESC" if latest.tags[Tag.GREATER_IS_BETTER] == "true" else "ASC")
     here = Tag.BOARD.equals(_board_of(latest))
     runs = store.search(*wanted, here, order=order, limit=limit + 1)
+    shown = runs[:limit]
+    changes = _changed_parameters(shown)
     ranked = [
         RankedRun(
             run.id,
@@ -138,9 +169,11 @@ def _board(
             run.numbers["seconds"],
             datetime.fromtimestamp(run.started, UTC).isoformat(timespec="seconds"),
             aliases.get(run.id, []),
-            parameters,
+            {key: each for key, each in differing.items() if any(key in c for c in changes)},
+            changed,
         )
-        for run, parameters in zip(runs, differing_parameters(runs[:limit]), strict=False)
+        for run, differing, changed in zip(shown, differing_parameters(shown), changes, strict=True)
     ]
-    data = "a sample" if latest.tags[Tag.SAMPLE] == "true" else latest.tags[Tag.FOLDER]
-    return Board(latest.tags[Tag.METRIC], data, latest.tags[Tag.DATA], ranked, len(runs) > limit)
+    tags = {key: each for run in [*runs, latest] for key, each in run.tags.items()}
+    data = "a sample" if tags.get(Tag.SAMPLE) == "true" else tags.get(Tag.FOLDER, "")
+    return Board(tags.get(Tag.METRIC, ""), data, tags.get(Tag.DATA, ""), ranked, len(runs) > limit)

@@ -8,22 +8,21 @@ from typing import Any
 
 from xp.api.run import Location, open_run, resolve
 from xp.caching.digests import digest, platform_source
-from xp.config.files import config_text
 from xp.config.recipe import Recipe
-from xp.core import InputError, XpError, progress
+from xp.core import InputError, XpError, passwords, progress
 from xp.core.experiment import Experiment
-from xp.core.files import atomic
-from xp.runner.execution import execute, log_recipe
+from xp.core.files import atomic, check_destination
+from xp.runner.execution import config_of, execute, log_recipe, summary
 from xp.runner.publishing import RunResult
 from xp.runner.workbench import Workbench
-from xp.tracking import provenance
+from xp.tracking import descriptions, provenance
+from xp.tracking.runs import ActiveRun
 from xp.tracking.store import Store, StoredRun, like
 from xp.tracking.tags import Tag
 from xp.tuning import charts
 from xp.tuning.selection import assess
 from xp.tuning.space import Space
 from xp.tuning.study import Study
-from xp.tuning.trial import stored_trials
 
 USUAL_TRIALS = 30
 
@@ -88,20 +87,30 @@ def tune(
     """
     if (trials is not None and trials < 1) or (timeout is not None and not timeout > 0):
         raise InputError("--trials and --timeout must be above 0.")
+    check_destination(out, config)
     recipe, file = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     searched = Space(recipe, space or file.space or recipe.space)
     with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
-        identity = _identity(searched, bench)
-        earlier, note = _earlier_study(store, recipe.name, identity)
+        run, note = _open_study(searched, bench, store)
         progress.say(note)
-        with store.resume(earlier) if earlier else store.start_run(recipe.name, "study") as run:
-            if not earlier:
-                log_recipe(run, recipe, bench)
-                run.log(tags=identity)
-            study = Study(searched, bench, run, stored_trials(store, run.id))
+        with run:
+            study = Study(searched, bench, store, run)
             study.search(trials or (None if timeout else USUAL_TRIALS), timeout)
             result = _run_winner(study, store, destination, name)
     return replace(result, notes=[note, *result.notes])
+
+
+def _open_study(space: Space, bench: Workbench, store: Store) -> tuple[ActiveRun, str]:
+    """Under the lock, so that two commands that start together share one study."""
+    recipe, identity = space.recipe, _identity(space, bench)
+    with store.exclusive():
+        earlier, note = _earlier_study(store, recipe.name, identity)
+        if earlier:
+            return store.resume(earlier), note
+        run = store.start_run(recipe.name, "study")
+        log_recipe(run, recipe, bench)
+        run.log(tags=identity)
+    return run, note
 
 
 def _identity(space: Space, bench: Workbench) -> dict[str, str]:
@@ -126,7 +135,7 @@ def _earlier_study(
     store: Store, name: str, identity: dict[str, str]
 ) -> tuple[StoredRun | None, str]:
     studies = store.search(Tag.KIND.equals("study"), like(Tag.EXPERIMENT.field, name))
-    studies = [each for each in studies if each.tags[Tag.EXPERIMENT] == name]
+    studies = [each for each in studies if each.tags.get(Tag.EXPERIMENT) == name]
     for study in studies:
         if identity.items() <= study.tags.items():
             return study, f"Continuing the study {study.name}."
@@ -147,8 +156,9 @@ def _run_winner(study: Study, store: Store, out: Path | None, name: str | None) 
     selection = assess(study.trials, winner, study.evaluator.truth, study.metric)
     recipe = space.recipe.with_settings(space.settings(winner.point))
     best = {key: recipe.parameters()[recipe.resolve(key)[0]] for key in space.dimensions}
+    best = passwords.masked(best)
     command = f"xp run {recipe.name} --config FILE"
-    config = config_text(command, recipe.preset, recipe.plain_parameters())
+    config = config_of(recipe, command)
     pictures = {"history": charts.history(study), "importance": charts.importance(study)}
     run.log_files(
         {"best.yaml": config.encode()} | {f"plots/{key}.png": png for key, png in pictures.items()}
@@ -169,4 +179,21 @@ def _run_winner(study: Study, store: Store, out: Path | None, name: str | None) 
     about = {"study_id": run.id, "trials": len(study.trials), "best_trial": winner.number}
     about |= {"states": dict(Counter(each.state for each in study.trials)), "config": str(path)}
     extra = result.extra | about | {"best_parameters": best} | asdict(selection)
-    return replace(result, notes=[*result.notes, note], extra=extra)
+    result = replace(result, notes=[*result.notes, note], extra=extra)
+    store.describe(result.run_id, f"The winner of {run.link}. {note}")
+    _describe(study, result)
+    return result
+
+
+def _describe(study: Study, winner: RunResult) -> None:
+    run, facts = study.run, winner.extra
+    scored = descriptions.score(winner.metric, winner.score, winner.standard_error)
+    link = descriptions.run_link(run.experiment_id, winner.run_id, winner.name)
+    trials = descriptions.children_link(run.experiment_id, run.id, f"{facts['trials']} trials")
+    states = ", ".join(f"{count} {state}" for state, count in facts["states"].items())
+    best = ([*map(descriptions.text, pair)] for pair in facts["best_parameters"].items())
+    run.describe(
+        f"{scored} for the winner, {link}. Expect {facts['corrected_score']:.5g} on new rows.",
+        f"A study of {summary(study.space.recipe, study.bench)} {trials}: {states}.",
+        descriptions.table(["parameter", "best value"], best),
+    )

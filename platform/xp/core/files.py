@@ -1,20 +1,23 @@
-"""Writes that leave either the whole file or none of it."""
+"""Writes that leave either the whole file or none of it, and never replace an input."""
 
+import atexit
 import os
-import re
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from hashlib import file_digest
 from pathlib import Path
-from typing import Any
 
 from xp.core.errors import InputError
 
 PARTIAL = ".partial"
 
-_INPUT_NAME = re.compile(
-    r"(?i)(^|_)(train|valid|test|public|final|question|answers|sample_submission)\."
-)
+_PROJECT_FOLDERS = "mlruns", "experiments", ".xp"
+_CODE = ".py", ".ipynb"
+_SQLITE = b"SQLite format 3\0"
 
 
 @contextmanager
@@ -39,9 +42,21 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def output(path: Path) -> Iterator[Path]:
+    """Like `atomic`, for a file that the user asked for. xp may later replace it among data."""
+    with atomic(path) as temporary:
+        yield temporary
+        if temporary.is_file():
+            (receipt := _receipt(temporary)).parent.mkdir(exist_ok=True)
+            receipt.touch()
+
+
 def workspace() -> Path:
     """The project's folder for what xp can make again: the cache and generated samples."""
     folder = Path.cwd() / ".xp"
+    if not os.access(folder if folder.exists() else folder.parent, os.W_OK):
+        return _stand_in(folder)
     if not folder.exists():
         folder.mkdir(exist_ok=True)
         (folder / ".gitignore").write_text("*\n", encoding="utf-8")
@@ -54,20 +69,61 @@ def write_all(folder: Path, files: Mapping[str, bytes]) -> None:
         (folder / name).write_bytes(content)
 
 
-def check_destination(out: str | os.PathLike[str] | None, data: Any = None) -> Path | None:
-    """Refuse, before any work, a file that cannot be written or that is one of the inputs."""
+def check_destination(out: str | os.PathLike[str] | None, *inputs: object) -> Path | None:
+    """Refuse, before any work, a file that cannot be written or whose loss would matter.
+
+    `inputs` are the files and data folders of the command. Those that are no paths are skipped.
+    """
     if out is None:
         return None
     path = Path(out)
+    if path.exists() and not (path.is_file() or path.is_dir()):  # a device or a pipe
+        return path
     folder = next(parent for parent in path.resolve().parents if parent.exists())
-    is_device = path.exists() and not (path.is_file() or path.is_dir())
-    if not is_device and (path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK))):
+    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(
             f"Cannot write the file {path}: it is a folder, or {folder} is not writable."
         )
-    if data is not None and path.is_file():
-        inputs = Path(data).glob("*") if Path(data).is_dir() else [Path(data)]
-        is_input = any(each.exists() and path.samefile(each) for each in inputs)
-        if is_input and (Path(data).is_file() or _INPUT_NAME.search(path.name)):
-            raise InputError(f"{path} is part of the data. Write the predictions to another file.")
+    given = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    if whole := _part_of_project(path.resolve()) or (_is_data(path, given) and "the data"):
+        raise InputError(f"{path} is part of {whole}. Write to another file.")
     return path
+
+
+def _part_of_project(path: Path) -> str | None:
+    if any(path.is_relative_to(Path(name).resolve()) for name in _PROJECT_FOLDERS):
+        return "the project's own folders"
+    if path.name.startswith("mlflow.db"):
+        return "an MLflow store"
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        is_database = file.read(len(_SQLITE)) == _SQLITE
+    return "a database" if is_database else "your code" if path.suffix in _CODE else None
+
+
+def _is_data(path: Path, inputs: list[Path]) -> bool:
+    """An input, a file below one, or one beside a training file, unless xp itself wrote it."""
+    if not (path.is_file() and path.stat().st_size):
+        return False
+    if any(each.is_file() and path.samefile(each) for each in inputs):
+        return True
+    spellings = Path(os.path.abspath(path)), path.resolve()  # noqa: PTH100, as it keeps links
+    folders = [each for each in inputs if each.is_dir()]
+    entries = {each.resolve() for folder in folders for each in [folder, *folder.iterdir()]}
+    is_below = any(place.resolve() in entries for p in spellings for place in [p, *p.parents])
+    beside = (each for p in spellings for each in p.parent.glob("[Tt][Rr][Aa][Ii][Nn].*"))
+    is_beside = any(each.suffix not in _CODE for each in beside)
+    return (is_below or is_beside) and not _receipt(path).exists()
+
+
+def _receipt(path: Path) -> Path:
+    """An empty file that exists if xp wrote this content."""
+    with path.open("rb") as file:
+        return workspace() / "outputs" / file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _stand_in(_read_only: Path) -> Path:
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="xp-"), True)
+    return Path(folder)

@@ -4,9 +4,9 @@ import pickle
 import sys
 import threading
 import uuid
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,11 +14,12 @@ from typing import Any, TypeVar
 from xp.caching.cache import Cache
 from xp.core import XpError, import_extra
 from xp.core.files import write_all
-from xp.executors.workers import RemoteWorkers, run_sent
+from xp.executors.workers import RemoteWorkers, WorkersLost, run_sent
 from xp.usercode import portable, sources
 
 import_extra("distributed", "cluster")
 import distributed  # noqa: E402
+from distributed.comm.core import CommClosedError  # noqa: E402
 
 T = TypeVar("T")
 
@@ -67,16 +68,17 @@ class Cluster(RemoteWorkers):
             self.client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
         except (OSError, ValueError, RuntimeError) as error:
             raise XpError(f"No Dask worker answers at {address}: {error}") from error
-        self.count = len(self.client.nthreads())
+        self.address, self.count = address, len(self.client.nthreads())
         self.executor = self.client.get_executor(pure=False)
         self.prefix, self.plugins = f"xp-{uuid.uuid4().hex}", set[str]()
         self._install("code", _Code(sources.user_files(modules, built_in=False)))
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError, RuntimeError):  # the scheduler may be what failed
-            self.executor.shutdown(wait=False)
-            for name in self.plugins:
-                self.client.unregister_worker_plugin(name)
+            if self.client.status == "running":
+                self.executor.shutdown(wait=False)
+                for name in self.plugins:
+                    self.client.unregister_worker_plugin(name)
         self.client.close()
 
     def share(self, key: str, value: T) -> Callable[[], T]:
@@ -89,9 +91,20 @@ class Cluster(RemoteWorkers):
         future: Future[bytes] = self.executor.submit(_run_on_worker, job)
         return future
 
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            is_cut_off = isinstance(error, CancelledError | CommClosedError)
+            if is_cut_off or self.client.status != "running":
+                raise WorkersLost(f"The Dask scheduler at {self.address} is gone.") from error
+            raise
+
     def _install(self, key: str, plugin: distributed.WorkerPlugin) -> None:
         name = f"{self.prefix}-{key}"
-        self.client.register_plugin(plugin, name)
+        with self.watched():
+            self.client.register_plugin(plugin, name)
         self.plugins.add(name)
 
 

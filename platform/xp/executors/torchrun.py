@@ -4,7 +4,6 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +14,7 @@ from torch import distributed
 from xp.caching.cache import Cache, Step
 from xp.core import using
 from xp.core.devices import broadcast
-from xp.executors.workers import Job, Workers
+from xp.executors.workers import Job, Workers, WorkersLost
 from xp.usercode import portable
 
 # Helpers wait while the first process reads, scores or fits a model that is not distributed.
@@ -52,7 +51,7 @@ class Torchrun(Workers):
                 yield from super().run([job], cache)
                 continue
             if self.is_mid_job:  # the others may still wait for a step of it
-                raise BrokenExecutor("A job under torchrun failed.")
+                raise WorkersLost("A job under torchrun failed.")
             self.is_mid_job = True
             broadcast(portable.dumps(job.for_rank(1)))
             with using(threads=self.threads):

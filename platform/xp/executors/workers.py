@@ -7,7 +7,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, as_completed
+from concurrent.futures import BrokenExecutor, Future, as_completed
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
@@ -17,10 +18,17 @@ from threadpoolctl import threadpool_limits
 
 from xp.caching import entries
 from xp.caching.cache import Cache, Step
-from xp.core import progress, using
+from xp.core import XpError, passwords, progress, using
 from xp.usercode import portable
 
 T = TypeVar("T")
+
+
+class WorkersLost(XpError):
+    """The machinery failed rather than the job, which is worth running again."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} Finished work is kept: run the same command to go on."
 
 
 class Job(Protocol):
@@ -68,13 +76,24 @@ class RemoteWorkers(Workers):
         raise NotImplementedError
 
     def run(self, jobs: Sequence[Job], cache: Cache) -> Iterator[Step[Any]]:
-        for future in as_completed([self.submit(portable.dumps(job), cache) for job in jobs]):
-            yield pickle.loads(future.result())
+        sent = (portable.dumps((job, passwords.known)) for job in jobs)
+        with self.watched():
+            for future in as_completed([self.submit(job, cache) for job in sent]):
+                yield pickle.loads(future.result())
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Raise `WorkersLost` for an error in the block that is not the job's own."""
+        try:
+            yield
+        except BrokenExecutor as error:
+            raise WorkersLost(f"A worker died: {error}") from error
 
 
 def run_sent(job: bytes, cache_folder: Path, threads: int) -> bytes:
     """What a worker does with a job."""
-    unpacked = pickle.loads(job)
+    unpacked, known = pickle.loads(job)
+    passwords.known.update(known)
     with using(threads=threads), threadpool_limits(threads):
         return portable.dumps(unpacked.run(Cache(cache_folder)))
 

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,15 @@ import pandas as pd
 
 from xp.artifacts import storage
 from xp.core import Array, InputError
-from xp.core.files import atomic, write_all
+from xp.core.files import output, write_all
 from xp.results.outcome import Outcome
 from xp.tasks.protocols import ReportsOnTest
 from xp.tasks.task import Task
+from xp.tracking import descriptions
 from xp.tracking.runs import ActiveRun
 from xp.tracking.tags import Tag
+
+SUBMISSIONS = Path("submissions")
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,21 @@ class RunResult:
     notes: list[str] = field(default_factory=list)
     computed: list[str] = field(default_factory=list)  # the steps that the cache did not have
     extra: dict[str, Any] = field(default_factory=dict)
+    cached_seconds: float = 0.0  # the part of `seconds` that an earlier command spent
 
 
 def publish(
-    outcome: Outcome, run: ActiveRun, out: Path | None, started: float, *, is_sample: bool
+    outcome: Outcome,
+    run: ActiveRun,
+    out: Path | None,
+    started: float,
+    *,
+    is_sample: bool,
+    about: str,
+    members: Sequence[str] = (),
+    cached_seconds: float = 0.0,
 ) -> RunResult:
-    """Store everything, then write the submission."""
+    """Store everything, then write the submission. `about` is Markdown, and `members` are ids."""
     task, report = outcome.task, outcome.report
     if math.isnan(outcome.score):
         raise InputError(f"The scored rows do not define {task.metric_.name}: too few classes.")
@@ -60,14 +73,21 @@ def publish(
             stored = folder / "submission.csv"
             task.write_submission(outcome.test.layout, outcome.submitted(), stored)
     if outcome.test:
-        submission = (out or Path("submissions", f"{run.file_name}.csv")).absolute()
+        submission = (out or SUBMISSIONS / f"{run.file_name}.csv").absolute()
         write_submission(task, outcome.test.layout, outcome.submitted(), submission)
-    seconds = time.perf_counter() - started
+    seconds, notes = time.perf_counter() - started + cached_seconds, list(report.notes)
+    if run.replaces:
+        notes.append(f"The name {run.name} now means this run. The earlier one is {run.replaces}.")
     numbers = {"score": outcome.score, task.metric_.name: outcome.score, "seconds": seconds}
     numbers |= {"standard_error": outcome.standard_error} | report.numbers | _numbers(outcome.extra)
+    # Not a curve, of which MLflow compares the last point only.
+    numbers |= {f"fold_score.{fold}": score for fold, score in enumerate(outcome.fold_scores)}
+    scored = descriptions.score(task.metric_.name, outcome.score, outcome.standard_error)
+    listing = _members_table(run, members, outcome.extra["members"]) if members else None
+    description = descriptions.joined(f"{scored}. {about}", listing, descriptions.bullets(notes))
     run.log(
         numbers=numbers,
-        curves=report.curves | {"fold_score": dict(enumerate(outcome.fold_scores))},
+        curves=report.curves,
         tags={
             Tag.METRIC: task.metric_.name,
             Tag.GREATER_IS_BETTER: str(task.metric_.greater_is_better).lower(),
@@ -75,6 +95,7 @@ def publish(
             Tag.BOARD: outcome.board,
             Tag.SAMPLE: str(is_sample).lower(),
             Tag.NOTES: "\n".join(report.notes),
+            Tag.DESCRIPTION: description,
         },
     )
     return RunResult(
@@ -87,15 +108,28 @@ def publish(
         submission,
         seconds,
         is_sample,
-        report.notes,
+        notes,
         report.computed,
         outcome.extra,
+        cached_seconds,
     )
 
 
 def write_submission(task: Task, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
-    with atomic(path) as temporary:
+    with output(path) as temporary:
         task.write_submission(layout, predictions, temporary)
+
+
+def _members_table(run: ActiveRun, ids: Sequence[str], members: list[dict[str, Any]]) -> str:
+    rows = (
+        [
+            descriptions.run_link(run.experiment_id, run_id, member["name"]),
+            "" if member["weight"] is None else descriptions.text(member["weight"]),
+            descriptions.text(member["score"]),
+        ]
+        for run_id, member in zip(ids, members, strict=True)
+    )
+    return descriptions.table(["member", "weight", "score"], rows)
 
 
 def _numbers(results: dict[str, Any], prefix: str = "") -> dict[str, float]:

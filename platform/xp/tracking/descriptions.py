@@ -10,6 +10,7 @@ from xp.tracking.tags import Tag
 
 _WORKFLOW = "workflowType=machine_learning"  # or MLflow opens on its view for language models
 _LONGEST, _LONGEST_TEXT, _MOST_ROWS = 4800, 400, 20  # MLflow's columns take 5,000 characters
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#!$@]|:(?=/)|(?<![^\W_])_|_(?![^\W_])")
 _MOVES = "**Alias moves, latest first**"
 _MOVES_BLOCK = re.compile(re.escape(_MOVES) + r"\n(\n- .*)*")
 
@@ -18,7 +19,7 @@ def text(value: object) -> str:
     """A user's text on one line, with nothing that Markdown or HTML would act on."""
     shown = f"{value:.5g}" if isinstance(value, float) else without_passwords(str(value))
     shown = " ".join(shown.split())[:_LONGEST_TEXT]
-    return re.sub(r"[\\`*_\[\]<>&|~#!$@]|:(?=/)", lambda found: f"&#{ord(found[0])};", shown)
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", shown)
 
 
 def run_link(experiment_id: str, run_id: str, name: str) -> str:
@@ -35,8 +36,8 @@ def version_link(model: str, version: int) -> str:
     return f"[{text(model)}/{version}]({page}?{_WORKFLOW})"
 
 
-def score(metric: str, value: float, error: float | None = None) -> str:
-    return f"**{text(metric)} {value:.5g}**" + ("" if error is None else f" ± {error:.2g}")
+def score(metric: str, value: float, error: float) -> str:
+    return f"**{text(metric)} {value:.5g}** ± {error:.2g}"
 
 
 def settings(values: Mapping[str, Any]) -> str:

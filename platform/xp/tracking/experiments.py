@@ -24,7 +24,7 @@ def find(client: MlflowClient, name: str) -> Experiment | None:
     return max(renamed, key=lambda each: each.creation_time or 0, default=None)
 
 
-def create(client: MlflowClient, name: str, location: str | None) -> Experiment:
+def create(client: MlflowClient, name: str, location: str | None) -> Experiment | None:
     try:
         client.create_experiment(name, location, _KIND | {Tag.HOME: name})
     except MlflowException:

@@ -61,8 +61,8 @@ class Registry:
 
         self.store.check_writable()
         experiment_id, score = self.store.experiment_id, run.numbers["score"]
-        tags: dict[str, str] = {key: run.tags[key] for key in (Tag.EXPERIMENT, Tag.METRIC)}
-        tags |= {Tag.DATA: run.tags[Tag.DATA], Tag.SCORE: str(score), Tag.RUN: run.name}
+        metric = run.tags[Tag.METRIC]
+        tags: dict[str, str] = {Tag.RUN: run.name, Tag.METRIC: metric, Tag.SCORE: str(score)}
         with tempfile.TemporaryDirectory(prefix="xp-") as scratch:
             model, folder = self.store.download(run.id, storage.MODEL), Path(scratch, "model")
             pyfunc.save(model, folder)
@@ -76,21 +76,19 @@ class Registry:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        scored = descriptions.score(tags[Tag.METRIC], score, run.numbers.get("standard_error"))
-        description = descriptions.joined(
-            f"{scored}, from the run {descriptions.run_link(experiment_id, run.id, run.name)}.",
+        link = descriptions.run_link(experiment_id, run.id, run.name)
+        description = descriptions.joined(  # the table of versions shows its start as it is
+            f"{score:.5g} {descriptions.text(metric)}, from the run {link}.",
             descriptions.bullets(run.tags.get(Tag.NOTES, "").splitlines()),
         )
         with self.store.exclusive(), _as_default_store(self.store.uri):
-            source, options = logged.model_uri, {"model_id": logged.model_id}
             created = self.client.create_model_version(
-                name, source, run.id, tags, description=description, **options
+                name, logged.model_uri, run.id, tags, None, description, model_id=logged.model_id
             )
         self.client.finalize_logged_model(logged.model_id, "READY")
         version = Version(name, int(created.version), run.id, [], tags)
-        said = f"Registered as {descriptions.version_link(name, version.version)}."
-        described = descriptions.joined(run.tags.get(Tag.DESCRIPTION), said)
-        self.store.reopen(run).log(tags={Tag.DESCRIPTION: described})
+        link = descriptions.version_link(name, version.version)
+        self.store.describe(run.id, f"Registered as {link}.")
         return version
 
     def find(self, reference: str) -> Version:

@@ -18,7 +18,8 @@ from mlflow.exceptions import MlflowException
 
 from xp.core import without_passwords
 from xp.core.files import write_all
-from xp.tracking import liveness
+from xp.core.passwords import masked
+from xp.tracking import descriptions, liveness
 from xp.tracking.locations import Artifacts
 from xp.tracking.tags import Tag
 
@@ -46,7 +47,7 @@ class ActiveRun:
         return cls(client, experiment_id, info.run_id, name, files)
 
     def create_child(self, name: str, kind: str) -> Self:
-        tags = {Tag.PARENT: self.id, Tag.KIND: kind}
+        tags = {Tag.PARENT: self.id, Tag.KIND: kind, Tag.DESCRIPTION: f"A {kind} of {self.link}."}
         return self.create(self.client, self.experiment_id, name, tags)
 
     def __enter__(self) -> Self:
@@ -66,6 +67,13 @@ class ActiveRun:
         name = re.sub(r"[^\w-]", "_", self.name)[:60]
         return name if name.endswith(self.id[:6]) else f"{name}-{self.id[:6]}"
 
+    @property
+    def link(self) -> str:
+        return descriptions.run_link(self.experiment_id, self.id, self.name)
+
+    def describe(self, *paragraphs: str | None) -> None:
+        self.log(tags={Tag.DESCRIPTION: descriptions.joined(*paragraphs)})
+
     def log(
         self,
         *,
@@ -81,7 +89,7 @@ class ActiveRun:
         self.client.log_batch(
             self.id,
             metrics=[Metric(_key(name), float(value), now, step) for name, step, value in points],
-            params=[Param(_key(name), _text(value)) for name, value in parameters.items()],
+            params=[Param(_key(name), _text(value)) for name, value in masked(parameters).items()],
             tags=[RunTag(_key(name), _text(value)) for name, value in tags.items()],
         )
 
@@ -119,7 +127,8 @@ class ActiveRun:
         if self.abandon("FAILED"):
             trace = without_passwords("".join(traceback.format_exception(error)))
             with suppress(Exception):  # such as a full disk, which must not hide `error`
-                self.log(tags={Tag.ERROR: f"{type(error).__name__}: {error}"})
+                self.log(tags={Tag.ERROR: (cause := f"{type(error).__name__}: {error}")})
+                self.describe(f"**Failed.** {descriptions.text(cause)}", "See traceback.txt.")
                 self.log_files({"traceback.txt": trace.encode()})
 
 

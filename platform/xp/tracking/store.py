@@ -119,6 +119,12 @@ class Store:
         files = self.artifacts(run.location or str(self.downloads))
         return kind(self.client, experiment_id, run.id, run.name, files)
 
+    def describe(self, run_id: str, paragraph: str) -> None:
+        """Add to a run's description, below its first paragraph."""
+        run = self.get(run_id)
+        first, _, rest = run.tags.get(Tag.DESCRIPTION, "").partition("\n\n")
+        self.reopen(run).describe(first, paragraph, rest)
+
     def settled(self, run: StoredRun) -> StoredRun:
         """The run, marked KILLED if its process has died."""
         if run.status != "RUNNING" or not liveness.has_died(run.tags):
@@ -195,7 +201,8 @@ class Store:
             is_model = path.partition("/")[0] == storage.MODEL
             kept = KEPT_MODEL + path.removeprefix(storage.MODEL)
             found = self._kept(run_id, kept if is_model else f"{KEPT_FILES}/{path}".rstrip("/"))
-        found = found or (run and self.artifacts(run.location).download(path, self.downloads))
+        if run and found is None:
+            found = self.artifacts(run.location).download(path, self.downloads)
         if found is None:
             raise InputError(f"The files of the run {run.name if run else run_id} lack {path!r}.")
         return found
@@ -213,7 +220,7 @@ class Store:
             return found
         if found is None:
             root = self.database and self.database.parent / embedded.ARTIFACTS / "xp"
-            return experiments.create(self.client, name, root and location_of(root))
+            return experiments.create(self.client, name, location_of(root) if root else None)
         if found.lifecycle_stage == "active" and Tag.HOME not in found.tags:
             self.client.set_experiment_tag(found.experiment_id, Tag.HOME, name)
         return found

@@ -20,7 +20,7 @@ _TRIES_BY_TPE, _TRIES_AT_RANDOM = 3, 200
 class Sampler:
     """One Optuna study, which is asked for points and told their scores.
 
-    `trials` are those of earlier commands, and the study appends to that list as it goes.
+    `trials` is the study's own list, which grows as this command and others add to it.
     """
 
     def __init__(self, trials: list[Trial], space: Space, metric: Metric, seed: int) -> None:
@@ -30,17 +30,18 @@ class Sampler:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self.study = optuna.create_study(direction="maximize")
         optuna.logging.set_verbosity(verbosity)
-        for trial in trials:
-            if trial.state not in ("killed", "running"):
-                self.tell(trial)
 
     def points(self) -> Iterator[Point | None]:
         """The current parameters, then killed trials' points, then new ones while there are any."""
-        for point in [None, *(trial.point for trial in self.trials if trial.state == "killed")]:
-            if not any(trial.point == point and trial.state != "killed" for trial in self.trials):
+        while True:
+            taken = [trial.point for trial in self.trials if trial.state != "killed"]
+            killed = [trial.point for trial in self.trials if trial.state == "killed"]
+            if waiting := [point for point in [None, *killed] if point not in taken]:
+                yield waiting[0]
+            elif point := self._ask():
                 yield point
-        while point := self._ask():
-            yield point
+            else:
+                return
 
     def tell(self, trial: Trial) -> None:
         """A trial that failed, or was pruned before it had a score, counts as the worst so far."""

@@ -1,28 +1,32 @@
-"""Runs the trials of a study, several at a time where there are several workers."""
+"""Runs the trials of a study: on several workers, and beside other commands on the same study."""
 
 import math
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from bisect import insort
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
 
 from xp.caching.cache import Step
 from xp.core import progress
 from xp.core.errors import DISK_FULL, XpError
+from xp.executors.workers import WorkersLost
 from xp.runner.workbench import Workbench
 from xp.tracking.runs import ActiveRun
+from xp.tracking.store import Store
 from xp.tuning.evaluation import Evaluator
 from xp.tuning.pruning import LEADERS
 from xp.tuning.sampling import Sampler
 from xp.tuning.space import Point, Space
-from xp.tuning.trial import Trial
+from xp.tuning.trial import Trial, stored_trials
 
 T = TypeVar("T")
+
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,13 @@ class _RunningTrial:
 
 
 class Study:
-    def __init__(self, space: Space, bench: Workbench, run: ActiveRun, trials: list[Trial]) -> None:
-        self.space, self.bench, self.run, self.trials = space, bench, run, trials
+    def __init__(self, space: Space, bench: Workbench, store: Store, run: ActiveRun) -> None:
+        self.space, self.bench, self.store, self.run = space, bench, store, run
         self.evaluator, self.metric = Evaluator(bench), bench.task.metric_
-        self.sampler = Sampler(trials, space, self.metric, bench.options.seed)
+        self.trials: list[Trial] = []
+        self.sampler = Sampler(self.trials, space, self.metric, bench.options.seed)
+        self._of_others: dict[int, Trial] = {}  # still running in other commands, by number
+        self._catch_up()
 
     def ranking(self) -> list[Trial]:
         """The complete trials, best first. The earlier one wins a tie."""
@@ -47,14 +54,13 @@ class Study:
         """Try `count` more points. After `seconds` none is started, but one always is."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         underway: dict[Future[list[Step[Any]]], _RunningTrial] = {}
-        before = len(self.trials)
+        points, done = self.sampler.points(), 0
         try:
             with progress.bar("trials"):
-                for point in islice(self.sampler.points(), count):
-                    self._start(point, underway)
+                while done != count and self._start(points, underway):
                     while len(underway) >= self.bench.workers.count:
                         self._finish_one(underway)
-                    progress.show_progress(done := len(self.trials) - before, count or done)
+                    progress.show_progress(done := done + 1, count or done)
                     if time.monotonic() > deadline:
                         break
                 while underway:
@@ -62,13 +68,46 @@ class Study:
         finally:
             for each in underway.values():
                 each.run.abandon("KILLED")
+        self._catch_up()
+        if any(map(self._is_awaited, self._of_others.values())):
+            progress.say("Waiting for the first trial of another command.")
+        while any(map(self._is_awaited, self._of_others.values())):
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            self._catch_up()
 
-    def _start(self, point: Point | None, underway: dict[Future[Any], _RunningTrial]) -> None:
-        trial = Trial(max((each.number + 1 for each in self.trials), default=0), point)
-        settings = self.space.settings(point)
-        run = self.run.create_child(f"trial {trial.number}", "trial")
-        trial.log_start(run)
-        run.log(parameters=self.space.current | settings)
+    def _is_awaited(self, trial: Trial) -> bool:
+        """A winner needs a finished trial, and must not be worse than the current parameters."""
+        return not trial.is_remote and (trial.point is None or not self.ranking())
+
+    def _catch_up(self) -> None:
+        """Learn of the trials that other commands have started or finished."""
+        known = {trial.number for trial in self.trials} - self._of_others.keys()
+        start = min(self._of_others, default=self._next_number())
+        for trial in stored_trials(self.store, self.run.id, start, known):
+            self._of_others.pop(trial.number, None)
+            self.trials[:] = [each for each in self.trials if each.number != trial.number]
+            insort(self.trials, trial, key=lambda each: each.number)
+            if trial.state == "running":
+                self._of_others[trial.number] = trial
+            elif trial.state != "killed":
+                self.sampler.tell(trial)
+
+    def _next_number(self) -> int:
+        return self.trials[-1].number + 1 if self.trials else 0
+
+    def _start(
+        self, points: Iterator[Point | None], underway: dict[Future[Any], _RunningTrial]
+    ) -> bool:
+        """False once the space is used up. The lock gives each number and point to one command."""
+        with self.store.exclusive():
+            self._catch_up()
+            try:
+                trial = Trial(self._next_number(), next(points))
+            except StopIteration:
+                return False
+            settings = self.space.settings(trial.point)
+            run = self.run.create_child(f"trial {trial.number}", "trial")
+            trial.log_start(run, self.space.current | settings)
         recipe = self.space.recipe.with_settings(settings)
         work = partial(self.evaluator.evaluate, trial, recipe, self.ranking()[:LEADERS])
         future: Future[list[Step[Any]]] = Future()
@@ -78,14 +117,14 @@ class Study:
             _settle(future, work)
         else:  # the thread only waits for workers; as a daemon it does not hold up Ctrl-C
             threading.Thread(target=_settle, args=(future, work), daemon=True).start()
+        return True
 
     def _finish_one(self, underway: dict[Future[Any], _RunningTrial]) -> None:
         future = next(iter(wait(underway, return_when=FIRST_COMPLETED).done))
         trial, run, error = underway[future].trial, underway[future].run, future.exception()
-        if isinstance(error, BrokenExecutor):
-            raise XpError(f"A worker died in trial {trial.number}. Run the command again: {error}")
-        if isinstance(error, OSError) and error.errno in DISK_FULL:
-            raise error
+        is_disk_full = isinstance(error, OSError) and error.errno in DISK_FULL
+        if error and (is_disk_full or isinstance(error, WorkersLost)):
+            raise error  # no fault of the trial, which the next command tries again
         if error is None and not math.isfinite(trial.score or 0):
             error = XpError(f"The score is {trial.score}.")
         if error is None:
@@ -93,7 +132,6 @@ class Study:
                 for step in future.result():
                     self.bench.cache.put(step)
             trial.log_end(run, time.perf_counter() - underway[future].started)
-            run.end("FINISHED")
         else:
             trial.state, trial.score, trial.predictions = "failed", None, None
             trial.error = "".join(traceback.format_exception_only(error)).strip()
