@@ -70,6 +70,27 @@ def record(
     deliver(lambda: xp.record(reference, leaderboard), result_summaries.recorded, json)
 
 
+@app.command("rm")
+def remove(
+    references: Annotated[list[str], Argument(metavar="REF...", help="Names or ids of runs.")],
+    json: options.Json = False,
+) -> None:
+    """Remove runs with their folds and trials. They can be restored until `xp gc`."""
+    deliver(lambda: xp.remove(*references), result_summaries.removed, json)
+
+
+@app.command()
+def rename(reference: options.Reference, name: str, json: options.Json = False) -> None:
+    """Give a run or a study another name."""
+    deliver(lambda: xp.rename(reference, name), result_summaries.renamed, json)
+
+
+@app.command()
+def gc(json: options.Json = False) -> None:
+    """Delete removed runs for good, and free their disk."""
+    deliver(lambda: xp.gc(), result_summaries.collected, json)
+
+
 @app.command()
 def register(reference: options.Reference, model: str, json: options.Json = False) -> None:
     """Store a run as the next version of a registered model."""
@@ -89,7 +110,7 @@ def promote(
 
 @app.command()
 def rollback(model: str, alias: options.Alias = "champion", json: options.Json = False) -> None:
-    """Undo a model's last promotion."""
+    """Undo the last move of a model's alias."""
     deliver(lambda: xp.rollback(model, alias=alias), result_summaries.promotion, json)
 
 

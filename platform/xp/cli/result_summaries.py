@@ -9,6 +9,7 @@ from xp.cli.summaries import line, number, signed, table, with_error
 
 if TYPE_CHECKING:
     from xp.api.compare import Comparison
+    from xp.api.housekeeping import Collected, Removed, Renamed
     from xp.api.registry import Models, ModelVersion, Promotion
     from xp.api.runs import Leaderboard, RankedRun, Recorded
     from xp.tracking.ui import Ui
@@ -30,12 +31,13 @@ def runs(leaderboard: Leaderboard) -> None:
 
 def _ranked(run: RankedRun) -> list[object]:
     scores = [run.corrected_score, run.leaderboard_score, run.test_score]
-    about = [f"{run.seconds:.1f}", " ".join(run.aliases), _parameters(run.parameters)]
+    about = [f"{run.seconds:.1f}", " ".join(run.aliases), _parameters(run)]
     return [run.name, with_error(run.score, run.standard_error), *scores, *about]
 
 
-def _parameters(values: dict[str, str | None]) -> str:
-    pairs = [f"{key}={_short(value)}" for key, value in values.items() if value is not None]
+def _parameters(run: RankedRun) -> str:
+    keys = sorted(run.changed, key=lambda key: key not in run.parameters)  # shared changes last
+    pairs = [f"{key}={_short(run.changed[key])}" for key in keys]
     return " ".join(pairs[:_MOST_PARAMETERS] + ["..."] * (len(pairs) > _MOST_PARAMETERS))
 
 
@@ -90,6 +92,22 @@ def models(result: Models) -> None:
         action = f"{'forced ' if move.get('forced') else ''}{move['action']} by {move['by']}"
         moved = f"{move['model']}@{move['alias']} -> {move['to']}"
         line(f"{move['at'] or 'Then'} {moved}: {action}. {move['evidence']}")
+
+
+def removed(result: Removed) -> None:
+    children = f", with {result.children:,} folds and trials" if result.children else ""
+    line(f"Removed {', '.join(result.runs)}{children}. `xp gc` frees the disk, for good.")
+
+
+def renamed(result: Renamed) -> None:
+    line(f"{result.previous} is now named {result.name}.")
+
+
+def collected(result: Collected) -> None:
+    for note in result.notes:
+        line(note)
+    deleted = f"{result.runs:,} runs, folds and trials and {result.models:,} unused models"
+    line(f"Deleted {deleted}, which freed {result.bytes / 1e6:,.1f} MB.")
 
 
 def ui(served: Ui) -> None:
