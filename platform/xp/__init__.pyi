@@ -1,6 +1,7 @@
 from .api.blend import blend as blend, import_run as import_run
 from .api.check import check as check
 from .api.compare import compare as compare
+from .api.housekeeping import gc as gc, remove as remove, rename as rename
 from .api.predict import predict as predict
 from .api.project import cache as cache, list_experiments as list_experiments, new as new
 from .api.registry import (
