@@ -1,5 +1,6 @@
 """What a REF names: a run by id or name, or a registered model as `MODEL/3` or `MODEL@alias`."""
 
+from contextlib import suppress
 from functools import partial
 
 from xp.artifacts import storage
@@ -36,6 +37,12 @@ def find_run(store: Store, reference: str) -> StoredRun:
     if "score" not in run.numbers or not any(key.startswith("xp.") for key in run.tags):
         raise InputError(f"The run {run.name} holds no predictions of xp.")
     return run
+
+
+def training_folder(store: Store, reference: str) -> str | None:
+    with suppress(InputError):  # a version may know nothing of its run
+        return find_run(store, reference).tags.get(Tag.FOLDER)
+    return None
 
 
 def load_outcome(store: Store, run: StoredRun) -> Outcome:
