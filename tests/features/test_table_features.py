@@ -6,6 +6,7 @@ import pytest
 
 import xp
 from xp.core.context import Report, using
+from xp.features import blocks
 from xp.features.blocks import pick
 from xp.features.roles import DeclaredColumns
 
@@ -70,7 +71,8 @@ def test_a_rows_features_do_not_depend_on_the_rows_beside_it(kind):
         fitted = kind().fit(TABLE)
     whole, alone = (xp.Blocks.of(fitted.transform(rows)).frame() for rows in (TABLE, TABLE[7:8]))
     np.testing.assert_array_equal(whole[7:8], alone)
-    assert kind().fit_transform(TABLE[["income"]]) is None
+    rows = TABLE[["income"]]
+    assert blocks.checked("idle", kind().fit_transform(rows), rows) is None
 
 
 def test_picked_rows_of_a_frame_are_the_same_whole_or_column_by_column():

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from xp.core import Array, InputError, as_columns, take
+from xp.features.column_arrays import Column, arrays_in
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,8 @@ class RowView:
     def __getitem__(self, rows: Array) -> "RowView":
         return RowView(self.frame, self.rows[rows])
 
-    def items(self) -> Iterator[tuple[str, pd.Series]]:
-        for name, column in self.frame.items():
-            yield name, pd.Series(column.array.take(self.rows), name=name, copy=False)
+    def arrays(self) -> Iterator[Column]:
+        return (column.take(self.rows) for column in arrays_in(self.frame))
 
     @cached_property
     def whole(self) -> pd.DataFrame:
@@ -59,6 +59,7 @@ class Blocks:
 
     def __init__(self, named: Mapping[str, Any]) -> None:
         self._held = {name: block for name, block in named.items() if block is not None}
+        self._rows_without_blocks = 0
 
     @classmethod
     def of(cls, X: Any) -> "Blocks":
@@ -85,17 +86,20 @@ class Blocks:
         return name in self._held
 
     def __len__(self) -> int:
-        return count_rows(next(iter(self._held.values())))
+        return next(map(count_rows, self._held.values()), self._rows_without_blocks)
 
     def without(self, *names: str) -> "Blocks":
-        return Blocks({name: block for name, block in self._held.items() if name not in names})
+        rest = Blocks({name: block for name, block in self._held.items() if name not in names})
+        rest._rows_without_blocks = len(self)
+        return rest
 
     def parts(self) -> Iterator[tuple[int, Any]]:
-        """Each frame column and each other block, with the position of its first column."""
+        """Each frame column's array and each other block, with the position of its first column."""
         position = 0
         for block in self._held.values():
             if isinstance(block, pd.DataFrame | RowView):
-                yield from enumerate((column for _, column in block.items()), start=position)
+                columns = block.arrays() if isinstance(block, RowView) else arrays_in(block)
+                yield from enumerate(columns, start=position)
             else:
                 yield position, block
             position += block.shape[1]
@@ -153,6 +157,8 @@ def transform(name: str, transformer: Any, rows: pd.DataFrame) -> Any:
 
 def checked(name: str, output: Any, rows: pd.DataFrame) -> Any:
     block = as_block(output)
+    if isinstance(block, pd.DataFrame) and not len(block.columns):
+        return None
     if block is not None and count_rows(block) != len(rows):
         raise InputError(f"The feature set {name} gave {count_rows(block)} rows for {len(rows)}.")
     if isinstance(block, pd.DataFrame) and not block.index.equals(rows.index):

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from xp.core import learnt
+from xp.core import Array, learnt
+from xp.features.column_arrays import arrays_of, frame_of, looked_up
 from xp.features.kinds import LabelFree
 from xp.features.roles import columns_for
 
@@ -45,12 +46,17 @@ class Counts(LabelFree):
         self.counts_ = {name: X[name].value_counts(dropna=False) for name in names}
         return self
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        columns = {  # a new value is as rare as one that was seen once
-            f"{name} count": counts.reindex(X[name], fill_value=1).to_numpy(np.float32)
-            for name, counts in self.counts_.items()
-        }
-        return pd.DataFrame(columns, index=X.index) if columns else None
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        cells = arrays_of(X)
+        # A new value is as rare as one that was seen once.
+        columns = [
+            looked_up(each, cells[name], 1).astype(np.float32)
+            for name, each in self.counts_.items()
+        ]
+        return frame_of(zip(self.get_feature_names_out(), columns, strict=True), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array([f"{name} count" for name in self.counts_], dtype=object)
 
 
 class GroupAggregates(LabelFree):
@@ -87,9 +93,13 @@ class GroupAggregates(LabelFree):
             self.means_[key] = means
         return self
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        columns = {}
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        cells, columns = arrays_of(X), []
         for key, means in self.means_.items():
-            for name, mean in means.reindex(X[key]).items():
-                columns[f"{name} less its mean by {key}"] = X[name].to_numpy() - mean.to_numpy()
-        return pd.DataFrame(columns, index=X.index) if columns else None
+            of_groups = zip(means.columns, looked_up(means, cells[key], np.nan).T, strict=True)
+            columns += [np.asarray(cells[name]) - mean for name, mean in of_groups]
+        return frame_of(zip(self.get_feature_names_out(), columns, strict=True), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        pairs = ((name, key) for key, means in self.means_.items() for name in means)
+        return np.array([f"{name} less its mean by {key}" for name, key in pairs], dtype=object)

@@ -2,12 +2,13 @@
 
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from xp.core import current, learnt, listed
+from xp.core import Array, current, learnt, listed
+from xp.features.column_arrays import Column, arrays_of, as_days, derived, frame_of, positions_in
 from xp.features.kinds import LabelFree
-from xp.features.matrices import in_days
 from xp.features.roles import column_roles, columns_for
 
 _LEFT_OUT = {
@@ -47,14 +48,22 @@ class Columns(LabelFree):
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        def column(name: str, categories: pd.Index | None) -> Any:
-            if categories is None:
-                return in_days(X[name])
-            codes, values = pd.factorize(X[name], use_na_sentinel=False)  # far quicker on text
-            return pd.Categorical.from_codes(categories.get_indexer(values)[codes], categories)
+        cells = arrays_of(X)
 
-        columns = {name: column(name, known) for name, known in self.categories_.items()}
-        return pd.DataFrame(columns, index=X.index, copy=False)
+        def column(name: str, categories: pd.Index | None) -> Column:
+            if categories is None:
+                return as_days(cells[name]) if cells[name].dtype.kind == "M" else None
+            codes, dtype = (
+                positions_in(categories, cells[name]),
+                derived(categories, pd.CategoricalDtype),
+            )
+            return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+        columns = ((name, column(name, known)) for name, known in self.categories_.items())
+        return frame_of(columns, X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(list(self.categories_), dtype=object)
 
     @staticmethod
     def _useful(X: pd.DataFrame) -> list[str]:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from xp.core.arrays import Array, mean_and_std
 from xp.features.blocks import Blocks
+from xp.features.column_arrays import as_days, as_floats, positions_in
 
 _MOST_INDICATORS = 64
 
@@ -18,7 +19,7 @@ def in_days(column: pd.Series) -> pd.Series:
     """Dates as days since 1970; any other column as it is."""
     if not is_datetime64_any_dtype(column):
         return column
-    return (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(days=1)
+    return pd.Series(as_days(column.array), column.index, name=column.name)
 
 
 class CodedMatrix:
@@ -39,12 +40,12 @@ class CodedMatrix:
         self.names = X.column_names()
         self.categories: dict[int, pd.Index] = {  # by column, the commonest first
             position: _commonest_first(part)
-            for position, part in _parts(X)
-            if isinstance(part, pd.Series) and not is_numeric_dtype(part)
+            for position, part in X.parts()
+            if part.ndim == 1 and part.dtype.kind != "M" and not is_numeric_dtype(part.dtype)
         }
 
     def __call__(self, X: Blocks) -> Any:
-        parts = ((position, self._numbers(position, part)) for position, part in _parts(X))
+        parts = ((position, self._numbers(position, part)) for position, part in X.parts())
         if X.sparse_names:
             pieces = [sparse.csr_matrix(part, dtype=self.dtype) for _, part in parts]
             return sparse.hstack(pieces, format="csr")
@@ -55,15 +56,15 @@ class CodedMatrix:
 
     def columns(self, X: Blocks) -> Iterator[Array]:
         """The columns of dense blocks one at a time, for when the whole matrix is not needed."""
-        for position, part in _parts(X):
+        for position, part in X.parts():
             yield from np.asarray(self._numbers(position, part), dtype=self.dtype).T
 
     def _numbers(self, position: int, part: Any) -> Any:
-        if not isinstance(part, pd.Series):
+        if part.ndim > 1:
             return part
         if position not in self.categories:
-            return part.to_numpy(dtype=self.dtype, na_value=np.nan)[:, None]
-        codes = self.categories[position].get_indexer(part)
+            return as_floats(as_days(part), self.dtype)[:, None]
+        codes = positions_in(self.categories[position], part)
         return np.where(codes < 0, np.nan, codes).astype(self.dtype)[:, None]
 
 
@@ -110,9 +111,17 @@ class FilledMatrix:
         dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return np.hstack(dense, dtype=self.dtype) if len(dense) > 1 or not self.tables else dense[0]
 
+    def origins(self) -> Array:
+        """For each column that dense blocks give, the position of the one that it comes from."""
+        indicators = [at for at, count in self._levels().items() for _ in range(count)]
+        return np.array([*self.scales, *indicators], dtype=np.intp)
+
+    def _levels(self) -> dict[int, int]:
+        return {at: min(len(each), _MOST_INDICATORS) for at, each in self.coded.categories.items()}
+
     def _dense(self, tables: Blocks) -> Array:
         """Numbers first, then indicators."""
-        levels = {at: min(len(c), _MOST_INDICATORS) for at, c in self.coded.categories.items()}
+        levels = self._levels()
         shape = len(tables), len(self.scales) + sum(levels.values())
         matrix: Array = np.empty(shape, dtype=self.dtype, order="F")
         number, indicator = 0, len(self.scales)
@@ -129,10 +138,7 @@ class FilledMatrix:
         return matrix
 
 
-def _parts(X: Blocks) -> Iterator[tuple[int, Any]]:
-    return ((at, in_days(part) if isinstance(part, pd.Series) else part) for at, part in X.parts())
-
-
-def _commonest_first(column: pd.Series) -> pd.Index:
-    counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+def _commonest_first(column: Any) -> pd.Index:
+    counts = pd.Series(column, copy=False).value_counts(sort=False)
+    counts = counts.sort_values(ascending=False, kind="stable")
     return pd.Index(counts.index[counts > 0].tolist())

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from xp.core import learnt
+from xp.core import Array, learnt
+from xp.features.column_arrays import arrays_of, frame_of
 from xp.features.kinds import LabelFree
 
 _MOST_FLAGS = 20
@@ -31,8 +32,13 @@ class Missing(LabelFree):
         self.flagged_ = list(by_pattern.values())
         return self
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        columns = {f"{name} is missing": X[name].isna().to_numpy(np.int8) for name in self.flagged_}
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        cells = arrays_of(X)
+        columns = [pd.isna(cells[name]).astype(np.int8) for name in self.flagged_]
         if len(self.with_gaps_) > 1:
-            columns["cells missing"] = sum(X[n].isna().to_numpy(np.int32) for n in self.with_gaps_)
-        return pd.DataFrame(columns, index=X.index) if columns else None
+            columns.append(sum(pd.isna(cells[name]).astype(np.int32) for name in self.with_gaps_))
+        return frame_of(zip(self.get_feature_names_out(), columns, strict=True), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        flags = [f"{name} is missing" for name in self.flagged_]
+        return np.array(flags + ["cells missing"] * (len(self.with_gaps_) > 1), dtype=object)

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from xp.core import Array, as_columns, is_classification, learnt
 from xp.features.categories import many_valued
+from xp.features.column_arrays import arrays_of, frame_of, looked_up
 from xp.features.kinds import CrossFitted
 from xp.features.roles import columns_for
 
@@ -67,12 +68,15 @@ class TargetEncoding(CrossFitted):
         fresh.names_, fresh.classes_ = self.names_, self.classes_
         return fresh._learn(X, y)
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        parts = [
-            shifts.reindex(X[name], fill_value=0.0).set_axis(X.index).add_prefix(f"{name} target ")
-            for name, shifts in self.shifts_.items()
-        ]
-        return pd.concat(parts, axis=1) if parts else None
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        cells = arrays_of(X)
+        parts = [looked_up(shifts, cells[name], 0).T for name, shifts in self.shifts_.items()]
+        columns = (column for part in parts for column in part)
+        return frame_of(zip(self.get_feature_names_out(), columns, strict=True), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        pairs = ((name, each) for name, shifts in self.shifts_.items() for each in shifts.columns)
+        return np.array([f"{name} target {each}" for name, each in pairs], dtype=object)
 
     def _learn(self, X: pd.DataFrame, y: Array) -> Self:
         targets, self.shifts_ = self._centred(y), {}
