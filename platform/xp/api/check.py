@@ -11,7 +11,7 @@ from xp.checks.drift import drift
 from xp.checks.evidence import sample_rows
 from xp.checks.findings import Finding, Status, worst
 from xp.config.recipe import Recipe
-from xp.core import InputError, using
+from xp.core import InputError, Report, using
 from xp.core.experiment import Experiment
 from xp.core.seeding import forked_rng
 from xp.executors.workers import Workers
@@ -53,12 +53,13 @@ def check(
 ) -> CheckResult:
     """Look for faults in the data, the folds and the features, or in a submission.
 
+    Given a registered model, it holds the rows of `data` against the model's training rows.
     It trains none of the experiment's models and logs nothing.
 
     Parameters
     ----------
     experiment : str or Experiment subclass
-        A registered name, or the class.
+        A registered name, or the class. Or a version, as `MODEL/3` or `MODEL@champion`.
     data : path, optional
         The folder of data, which may be read-only. By default, a small generated sample.
     preset : str, optional
@@ -79,6 +80,10 @@ def check(
     >>> xp.check("tabular-linear").findings[0].check
     'reading'
     """
+    if isinstance(experiment, str) and {"/", "@"} & set(experiment):
+        if data is None or settings or {submission, preset, config, folds, seed} != {None}:
+            raise InputError(f"To check {experiment} for drift, give --data FILE and nothing else.")
+        return _check_model(experiment, Path(data))
     recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     if submission is not None and not Path(submission).is_file():
         raise InputError(f"There is no file {submission}.")
@@ -98,6 +103,19 @@ def check(
         findings = found if is_unreadable else _with_passes(found, submissions.CHECKS)
     plain_notes = [note for note in notes if not isinstance(note, Caution)]
     return CheckResult(worst(findings), findings, plain_notes, bench.is_sample)
+
+
+def _check_model(reference: str, data: Path) -> CheckResult:
+    from xp.api.drift import findings_for  # checking an experiment needs no MLflow
+    from xp.api.references import load_predictor
+    from xp.tracking.store import open_store
+
+    with open_store() as store:
+        predictor = load_predictor(store, reference)
+    with using(report=(report := Report())):
+        findings = _with_passes(*findings_for(predictor, data))
+    notes = [note for note in report.notes if not isinstance(note, Caution)]
+    return CheckResult(worst(findings), findings, notes)
 
 
 def _read(recipe: Recipe, folder: Path | None) -> tuple[Workbench, list[Finding]]:

@@ -36,12 +36,15 @@ def new(name: str, json: options.Json = False) -> None:
 @app.command()
 @options.adding(options.OF_RECIPE)
 def check(
-    experiment: options.Name,
+    experiment: options.NameOrVersion,
     submission: Annotated[Path | None, Option(metavar="FILE", help="Check this instead.")] = None,
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Look for leaks, drift and unsuitable folds before training. Exits with 1 on a failure."""
+    """Look for leaks, drift and unsuitable folds before training, or for drift after it.
+
+    Exits with 1 on a failure.
+    """
     work = partial(xp.check, experiment, submission=submission)
     result = deliver(lambda: work(**options.for_api(given)), summaries.checked, json)
     raise Exit(int(result.status == "fail"))
@@ -71,17 +74,18 @@ def tune(
 @app.command()
 def score(
     reference: options.Reference,
-    answers: Annotated[Path, Option(metavar="FILE", help="The true labels of the test rows.")],
+    answers: Annotated[Path | None, Option(metavar="FILE", help="The test rows' labels.")] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="Labelled rows to predict.")] = None,
     json: options.Json = False,
 ) -> None:
-    """Score a run's test predictions against the answers."""
-    deliver(lambda: xp.score(reference, answers), summaries.score, json)
+    """Score a run's test predictions against the answers, or its model on labelled rows."""
+    deliver(lambda: xp.score(reference, answers, data=data), summaries.score, json)
 
 
 @app.command()
 def predict(
     reference: options.Reference,
-    data: Annotated[Path, Option(metavar="DIR", help="A folder with the rows to predict.")],
+    data: Annotated[Path, Option(metavar="DIR|FILE", help="The rows to predict.")],
     out: Annotated[Path, Option(metavar="FILE", help="The submission to write.")],
     json: options.Json = False,
 ) -> None:

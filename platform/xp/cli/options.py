@@ -23,6 +23,9 @@ _SET = "Set a key from `xp show`. Repeatable."
 _REFERENCE = "A run's name or id (or its start), MODEL/3 or MODEL@champion."
 
 Name = Annotated[str, Argument(help="An experiment from `xp list`.", autocompletion=_experiments)]
+NameOrVersion = Annotated[
+    str, Argument(help="An experiment, MODEL/3 or MODEL@champion.", autocompletion=_experiments)
+]
 Reference = Annotated[str, Argument(metavar="REF", help=_REFERENCE)]
 References = Annotated[list[str], Argument(metavar="REF REF...", help=_REFERENCE)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -13,7 +13,8 @@ from typing import Any, NoReturn, TypeVar
 
 import typer
 
-from xp.core.errors import DISK_FULL, XpError, without_passwords
+from xp.core.errors import DISK_FULL, XpError
+from xp.core.passwords import without_passwords
 
 T = TypeVar("T")
 
@@ -56,6 +57,8 @@ def plain(value: Any) -> Any:
         return {str(name): plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):  # a frame, as its rows
+        return plain(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
     if hasattr(value, "tolist"):
         return plain(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):

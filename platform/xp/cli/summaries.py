@@ -82,6 +82,8 @@ def tuned(result: RunResult) -> None:
 
 
 def score(result: ScoreResult) -> None:
+    for note in result.notes:
+        line(note)
     score = with_error(result.score, result.standard_error)
     line(f"{result.metric} {score} on {result.rows:,} rows")
     line(f"{result.name} cross-validated at {number(result.cross_validated)}")

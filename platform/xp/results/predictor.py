@@ -1,16 +1,19 @@
 """Fitted models as functions of rows. A run's submission and `xp predict` share them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, PredictFunction, XpError, listed
+from xp.core import Array, InputError, PredictFunction, XpError, listed, using
 from xp.core.seeding import forked_rng, seed_globals
 from xp.features import blocks
 from xp.features.blocks import Blocks
+from xp.io.cells import to_text
+from xp.monitoring.profile import TrainingProfile
 from xp.tasks import summaries
 from xp.tasks.protocols import ParsesRequests
 from xp.tasks.target import Rule, Target
@@ -86,17 +89,55 @@ class Predictor:
     decision: Rule | None = None
     example: pd.DataFrame = field(default_factory=pd.DataFrame)
     imports: frozenset[str] = frozenset()  # what the user's code imports
+    profile: TrainingProfile | None = None
 
     def predict(self, rows: pd.DataFrame) -> Array:
-        kept = summaries.keep(self.task.target_, self.predict_new, rows)
+        with using(resources=getattr(self.task, "resources_", None)):
+            kept = summaries.keep(self.task.target_, self.predict_new, rows)
         return self.decision(kept) if self.decision else kept
 
     def predict_raw(self, raw: pd.DataFrame) -> Array:
-        return self.predict(self.parse(raw))
+        return self.predict(self.rows_of(raw))
+
+    def answer(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """One row of answers for each row of a request, with its index."""
+        answers = self.task.present(self.predict_raw(raw))
+        answers.index = raw.index
+        return answers
+
+    def rows_of(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """A request as feature sets take it, with its ids if it has any."""
+        if not len(raw):
+            raise InputError("The table to predict has no rows.")
+        if not raw.columns.is_unique:
+            repeated = raw.columns[raw.columns.duplicated()]
+            raise InputError(f"The table to predict repeats the column {listed(repeated)}.")
+        if (name := self.id_column) is not None and raw.index.name == name and name not in raw:
+            raw = raw.reset_index()
+        rows = self.parse(raw)
+        return rows.set_axis(self._ids(raw[name])) if name in raw.columns else rows
 
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
         raw = raw.reset_index(drop=True)
-        return self.task.parse(raw) if isinstance(self.task, ParsesRequests) else raw
+        if isinstance(self.task, ParsesRequests):
+            return self.task.parse(raw)
+        return raw.reindex(columns=self.example.columns.intersection(raw.columns, sort=False))
+
+    @property
+    def id_column(self) -> str | None:
+        return getattr(self.task, "id_column_", None) or self.example.index.name
+
+    @property
+    def request(self) -> pd.DataFrame:
+        """The example as a client would send it."""
+        request = self.example.reset_index(drop=True)
+        if self.id_column is not None and self.id_column not in request:
+            request.insert(0, self.id_column, self.example.index)
+        return request
+
+    def fold_models(self) -> Iterator[FoldModel]:
+        """Every fitted model as it was scored, of all members in a blend."""
+        return _fold_models(self.predict_held_out)
 
     def predict_example(self) -> Array:
         """The example rows with their ids, as `xp predict` would see them."""
@@ -109,6 +150,29 @@ class Predictor:
         if isinstance(target := self.task.target_, summaries.ComparesSummaries):
             now, before = target.stable_part(now), target.stable_part(before)
         return now.shape == before.shape and np.allclose(now, before, 1e-3, 1e-4, equal_nan=True)
+
+    def _ids(self, cells: pd.Series) -> pd.Index:
+        known = self.example.index
+        if known.dtype.kind in "iu":
+            return pd.Index(pd.to_numeric(cells, errors="coerce"), name=known.name)
+        ids = pd.Index(to_text(cells), name=known.name)
+        return (
+            ids.str.zfill(self._id_width) if self._id_width and cells.dtype.kind in "iuf" else ids
+        )
+
+    @cached_property
+    def _id_width(self) -> int:
+        """Of ids that are padded with zeros, which a client that reads them as numbers drops."""
+        known = self.example.index.astype(str)
+        return int(known.str.len().min()) if known.str.fullmatch(r"0\d+").any() else 0
+
+
+def _fold_models(predict: Any) -> Iterator[FoldModel]:
+    if isinstance(predict, FoldEnsemble):
+        yield from predict.folds
+    elif predict is not None:  # a blend, or a wrapper that brings the user's files
+        for inner in getattr(predict, "members", None) or [getattr(predict, "predict", None)]:
+            yield from _fold_models(inner)
 
 
 def checked_scores(target: Target, model: Any, X: Blocks, ids: pd.Index) -> Array:

@@ -1,22 +1,30 @@
 """A stored predictor as an MLflow pyfunc model, which carries xp along."""
 
-import re
 import shutil
-import sys
 import tempfile
 import warnings
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
 import pandas as pd
-from mlflow.models import ModelSignature, infer_signature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature, infer_signature
+from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
+from mlflow.pyfunc import scoring_server
+from mlflow.types.schema import AnyType, ColSpec, DataType, Schema
 
 from xp.artifacts import storage
+from xp.core import InputError, current, listed, using
+from xp.core.context import Report
+from xp.results.predictor import Predictor
+from xp.serving import reproduction
+from xp.serving.requirements import requirements
 from xp.usercode import sources
 
+_LOADER_MODULE = "xp_model"
 # The installed xp is used where there is one: a later release reads what an earlier one stored.
 _LOADER = """\
 import sys
@@ -29,6 +37,14 @@ def _load_pyfunc(path):
 
     return Served(Path(path))
 """
+_served_inputs: list[Schema] = []
+
+
+class BadRequest(MlflowException, InputError):
+    """MLflow's server sends the message of its own kind of error, with status 400."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, INVALID_PARAMETER_VALUE)
 
 
 class Served:
@@ -38,56 +54,111 @@ class Served:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.predictor = storage.read_model(folder)
+        self.predictor, self.threads = storage.read_model(folder), current().threads
+        inputs = Model.load(folder.parents[1]).get_input_schema()
+        self.required = inputs.required_input_names()
+        if inputs not in _served_inputs:
+            _served_inputs.append(inputs)
+        _leave_cells_to_the_task()
 
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        predictions = self.predictor.predict_raw(model_input)
-        return self.predictor.task.present(predictions).set_axis(model_input.index)
+        given = {*model_input.columns.tolist(), model_input.index.name}
+        if absent := [name for name in self.required if name not in given]:
+            raise BadRequest(f"The table to predict lacks the column {listed(map(repr, absent))}.")
+        try:
+            with using(threads=self.threads, report=Report()):
+                return self.predictor.answer(model_input)
+        except InputError as error:
+            raise BadRequest(str(error)) from None
 
 
 def save(model_folder: Path, destination: Path) -> None:
-    served = Served(model_folder)
-    example = served.predictor.example.reset_index(drop=True)
-    # The task checks the cells itself. A `double` column would refuse integers and gaps.
-    forms = getattr(served.predictor.task, "input_forms", ())
-    optional = dict.fromkeys(name for form in forms for name in form)
-    inputs = Schema(
-        [ColSpec(AnyType(), str(n), required=not optional) for n in optional or example]
-    )
-    outputs = infer_signature(model_output=served.predict(example)).outputs
-    signature = ModelSignature(inputs, outputs)
+    """Refuses a model that would be served otherwise than its run submitted."""
+    predictor = storage.read_model(model_folder)
+    reproduction.check(model_folder, predictor)
+    example = predictor.request.rename(columns=str)
+    outputs = infer_signature(model_output=predictor.answer(predictor.request)).outputs
+    needed, model = requirements(predictor, __name__), Model()
+    if any(line.startswith("lightgbm==") for line in needed):
+        # MLflow's Dockerfile installs OpenMP only for a model that names this flavour.
+        model.add_flavor("lightgbm", lgb_version=metadata.version("lightgbm"))
     with tempfile.TemporaryDirectory(prefix="xp-") as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*An input example")  # `xp promote` checks it instead
+        warnings.filterwarnings("ignore", module="mlflow")  # about its own use of pandas
         data = shutil.copytree(model_folder, Path(scratch, storage.MODEL))
-        loader, library = Path(scratch, "xp_model.py"), Path(scratch, "library")
+        loader, library = Path(scratch, f"{_LOADER_MODULE}.py"), Path(scratch, "library")
         loader.write_text(_LOADER, encoding="utf-8")
         for package in sources.BUILT_IN:
             if path := sources.locate(package):
                 ignored = shutil.ignore_patterns("__pycache__")
                 shutil.copytree(path.parent, library / package, ignore=ignored)
+        inputs = _inputs(predictor, example)
+        texts = [each.name for each in inputs if each.type == DataType.string]
+        types = {name: "str" if name in texts else "float64" for name in example}
         mlflow.pyfunc.save_model(
             str(destination),
             loader_module=loader.stem,
             data_path=str(data),
             code_paths=[str(loader), str(library)],
-            signature=signature,
-            pip_requirements=_requirements(served.predictor.imports),
+            mlflow_model=model,
+            signature=ModelSignature(inputs, outputs),
+            input_example=example.astype({n: t for n, t in types.items() if _is_plain(example[n])}),
+            pip_requirements=needed,
         )
 
 
-def _requirements(imported: frozenset[str]) -> list[str]:
-    """xp's own, the extras that predicting has loaded, and what the user's files import."""
-    providers = metadata.packages_distributions()
+def _inputs(predictor: Predictor, example: pd.DataFrame) -> Schema:
+    """Numbers are doubles, which hold gaps too. The id is required only where it matters."""
+    forms = [name for form in getattr(predictor.task, "input_forms", ()) for name in form]
+    required = set() if forms else set(map(str, predictor.example))
+    if predictor.id_column is not None and reproduction.needs_ids(predictor):
+        required.add(predictor.id_column)
+    types: dict[str, Any] = dict.fromkeys([*example, *forms], DataType.string)
+    for name, column in example.items():
+        if not _is_plain(column):
+            types[name] = AnyType()
+        elif column.dtype.kind in "iuf":
+            types[name] = DataType.double
+    return Schema([ColSpec(kind, name, required=name in required) for name, kind in types.items()])
 
-    def providing(modules: Any) -> set[str]:
-        return {_plain(name) for each in modules for name in providers.get(each.split(".")[0], ())}
 
-    declared = {_plain(line): "extra ==" in line for line in metadata.requires("xp") or ()}
-    loaded = providing(list(sys.modules)) - {"pytest", "hypothesis"}
-    names = {name for name, is_extra in declared.items() if not is_extra or name in loaded}
-    names |= providing(imported) - {"xp"}
-    return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in sorted(names)]
+def _is_plain(column: pd.Series) -> bool:
+    """Numbers or text. A task of the user's own may take anything else, such as lists."""
+    return column.dtype.kind in "iuf" or pd.api.types.infer_dtype(column) in ("string", "empty")
 
 
-def _plain(requirement: str) -> str:
-    return re.split(r"[^\w.-]", requirement)[0].replace("_", "-").lower()
+@cache
+def _leave_cells_to_the_task() -> None:
+    """Wrap the three MLflow functions that convert a request, for xp's models only.
+
+    MLflow has no setting for this. Given real types, it refuses whole numbers in a frame's double
+    column, and does not say which column of a CSV body is bad. Whatever the types, it reads the
+    category `NA` in CSV as a gap. The task checks every cell itself, as it does in a file.
+    """
+    validate = mlflow.pyfunc._validate_prediction_input
+    parse_csv, parse_json = scoring_server.parse_csv_input, scoring_server.infer_and_parse_data
+
+    def validated(
+        data: Any, params: Any, input_schema: Any, params_schema: Any, flavor: Any = None
+    ) -> Any:
+        if flavor == _LOADER_MODULE:
+            input_schema = None if isinstance(data, pd.DataFrame) else _untyped(input_schema)
+        return validate(data, params, input_schema, params_schema, flavor)
+
+    def from_csv(csv_input: Any, schema: Any = None) -> Any:
+        if schema not in _served_inputs:
+            return parse_csv(csv_input, schema)
+        texts = {each.name: "str" for each in schema if each.type == DataType.string}
+        try:
+            return pd.read_csv(csv_input, dtype=texts, keep_default_na=False, na_values=[""])
+        except ValueError as error:
+            raise BadRequest(f"The table to predict is not CSV: {error}") from None
+
+    def from_json(data: Any, schema: Any = None) -> Any:
+        return parse_json(data, _untyped(schema) if schema in _served_inputs else schema)
+
+    mlflow.pyfunc._validate_prediction_input = validated  # type: ignore[assignment]
+    scoring_server.parse_csv_input, scoring_server.infer_and_parse_data = from_csv, from_json
+
+
+def _untyped(schema: Schema) -> Schema:
+    return Schema([ColSpec(AnyType(), each.name, each.required) for each in schema.inputs])

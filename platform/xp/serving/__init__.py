@@ -1,0 +1,1 @@
+"""What a stored model needs to be served and judged, apart from MLflow."""
