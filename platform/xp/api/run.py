@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from xp.api.result import Result
 from xp.config.files import Config, read_config
 from xp.config.recipe import Recipe
 from xp.core import InputError
@@ -14,7 +15,6 @@ from xp.core.files import check_destination
 from xp.core.seeding import forked_rng
 from xp.executors.choice import open_workers
 from xp.runner.execution import execute
-from xp.runner.publishing import RunResult
 from xp.runner.workbench import Workbench
 from xp.tracking.store import Store, open_store
 
@@ -34,7 +34,7 @@ def run(
     cluster: str | None = None,
     out: Location | None = None,
     name: str | None = None,
-) -> RunResult:
+) -> Result:
     """Cross-validate an experiment, log it and write its submission.
 
     Parameters
@@ -70,7 +70,7 @@ def run(
     """
     recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
-        return execute(recipe, bench, store, destination, name, bench.deadline)[0]
+        return Result.of(execute(recipe, bench, store, destination, name, bench.deadline)[0])
 
 
 @contextmanager
