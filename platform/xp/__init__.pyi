@@ -10,6 +10,7 @@ from .api.registry import (
     register_model as register_model,
     rollback as rollback,
 )
+from .api.result import load as load
 from .api.run import run as run
 from .api.runs import list_runs as list_runs, record as record
 from .api.score import score as score
