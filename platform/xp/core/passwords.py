@@ -18,7 +18,7 @@ MASK = "***"
 
 # In a URI, or after `password=` in a query, a connection string or an estimator's text.
 _PASSWORD = re.compile(
-    r"""://[^\s:/]*:(?!\d+/)(\S+?)@(?=[^\s@/]*(?:[/\s,;'"]|$))"""
+    r"://[^\s:/]*:(?!\d+/)((?:(?!://)\S)+)@"
     r"""|(?<![a-z])(?:password|passwd|pwd|secret|api_?key|(?:access|auth|api|hf)_token)"""
     r"""=(?:'([^']+)'|"([^"]+)"|\{([^}]+)\}|(?!None\b)([^\s&;'"]+))""",
     re.IGNORECASE,
@@ -57,12 +57,12 @@ def hide(text: str) -> str | None:
     """What to store in place of a text that holds a known password, or else None."""
     if not known or not any(password in text for password in known):
         return None
-    spans = [(0, len(text))] if text in known else _spans(text)
     parts, end = [], 0  # text and variables in turn
-    for start, stop in spans:
-        if text[start:stop] in known:
-            parts += [text[end:start], known[text[start:stop]]]
-            end = stop
+    for start in [0] if text in known else [start for start, _ in _spans(text)]:
+        fitting = (each for each in known if text.startswith(each, start))
+        if start >= end and (password := max(fitting, key=len, default="")):
+            parts += [text[end:start], known[password]]
+            end = start + len(password)
     return json.dumps([*parts, text[end:]]) if parts else None
 
 
