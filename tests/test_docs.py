@@ -46,7 +46,7 @@ def commands(code):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("xp ")]
 
 
-@pytest.mark.parametrize("page", [*EXECUTED, *(f"{page}@{RELEASE}" for page in EXECUTED)])
+@pytest.mark.parametrize("page", [*EXECUTED, "store", *(f"{page}@{RELEASE}" for page in EXECUTED)])
 def test_the_examples_run(page):
     lay_out()
     ran = 0
