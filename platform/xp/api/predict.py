@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from xp.api.references import load_predictor
+from xp.api.references import load_predictor, training_folder
 from xp.api.run import Location
 from xp.core import Report, positions, progress, using
 from xp.core.files import check_destination
@@ -40,6 +40,7 @@ def predict(reference: str, data: Location, out: Location) -> PredictResult:
     """
     check_destination(out, data)
     with open_store() as store:
+        check_destination(out, training_folder(store, reference))
         predictor = load_predictor(store, reference)
     report, ids, parts, sample = Report(), [], [], []
     with using(report=report), progress.bar("predicting"):

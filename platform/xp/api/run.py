@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from xp.api.result import Result
 from xp.config.files import Config, read_config
 from xp.config.recipe import Recipe
-from xp.core import InputError
+from xp.core import InputError, passwords
 from xp.core.experiment import Experiment
 from xp.core.files import check_destination
 from xp.core.seeding import forked_rng
@@ -68,6 +68,7 @@ def run(
     >>> result.metric, result.score > 0.9
     ('roc_auc', True)
     """
+    check_destination(out, config)
     recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
         return Result.of(execute(recipe, bench, store, destination, name, bench.deadline)[0])
@@ -78,7 +79,7 @@ def open_run(
     recipe: Recipe, data: Location | None, jobs: int, cluster: str | None, out: Location | None
 ) -> Iterator[tuple[Workbench, Store, Path | None]]:
     """Check the destination, start the workers, read the data and open the store."""
-    destination = check_destination(out, data)
+    destination = check_destination(out, data, *recipe.parameters().values())
     with forked_rng(), open_workers(jobs, cluster, recipe.modules) as workers:
         bench = Workbench(recipe, None if data is None else Path(data), workers)
         if destination and bench.data.test is None:
@@ -98,5 +99,6 @@ def resolve(
     recipe = Recipe.of(experiment, preset or file.preset).with_settings(file.settings)
     given = {f"run.{key}": value for key, value in options.items() if value is not None}
     recipe = recipe.with_settings(settings or {}).with_settings(given)
+    recipe = recipe.with_settings(passwords.completed(recipe.plain_parameters(), recipe.declared))
     recipe.check()
     return recipe, file
