@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from xp.api.display import Tabulated
+from xp.api.drift import findings_for
+from xp.api.references import load_predictor
 from xp.api.run import Location, resolve
 from xp.checks import leaks, rows, splits, submission as submissions
 from xp.checks.drift import drift
@@ -17,6 +22,7 @@ from xp.core.seeding import forked_rng
 from xp.executors.workers import Workers
 from xp.io.cautions import Caution, Mismatch
 from xp.runner.workbench import Workbench
+from xp.tracking.store import open_store
 
 _MOST_REMEDIES = 10
 _CHECKS = {
@@ -33,11 +39,14 @@ _NEED_TEST_ROWS = ("columns", "duplicates", "drift")
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Tabulated):
     status: Status  # the worst of the findings
     findings: list[Finding]
     notes: list[str]
     sample: bool = False
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.findings)[["status", "check", "message"]]
 
 
 def check(
@@ -106,10 +115,6 @@ def check(
 
 
 def _check_model(reference: str, data: Path) -> CheckResult:
-    from xp.api.drift import findings_for  # checking an experiment needs no MLflow
-    from xp.api.references import load_predictor
-    from xp.tracking.store import open_store
-
     with open_store() as store:
         predictor = load_predictor(store, reference)
     with using(report=(report := Report())):
