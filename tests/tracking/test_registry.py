@@ -89,7 +89,7 @@ def test_the_pyfunc_takes_integers_gaps_and_new_categories():
     chances = model.predict(rows).churned
 
     assert list(chances.index) == [7, 7] and chances.iloc[0] > 0.5 > chances.iloc[1]
-    assert model.metadata.get_input_schema().input_names() == ["x", "city", "noise"]
+    assert model.metadata.get_input_schema().required_input_names() == ["x", "city", "noise"]
     assert "xp==" not in version_file("churn", 1, "requirements.txt").read_text()
 
 
@@ -112,7 +112,7 @@ def test_promotion_needs_a_better_score_on_the_same_data_and_can_be_undone():
         (data, "city"),
         (data, "x,city"),
         (data, "noise"),
-        (lay_out(customers(seed=1), "b"), "x"),
+        (lay_out(customers()[:-5], "b"), "x"),
     ]:
         xp.register_model(xp.run(experiment(), folder, settings={"names": names}).name, "churn")
 
@@ -121,7 +121,7 @@ def test_promotion_needs_a_better_score_on_the_same_data_and_can_be_undone():
 
     assert xp.promote("churn/1").previous is None
     assert xp.promote("churn/2").comparison.verdict == "better"
-    for version, reason in [(3, "verdict: worse"), (4, "not comparable.*different data")]:
+    for version, reason in [(3, "verdict: worse"), (4, "not comparable.*--on FILE")]:
         with pytest.raises(xp.XpError, match=reason) as refusal:
             xp.promote(f"churn/{version}")
         assert (refusal.value.exit_status, champion()) == (1, [2])

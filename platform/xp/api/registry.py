@@ -1,13 +1,16 @@
 """`xp register`, `xp promote`, `xp rollback` and `xp models`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from xp.api.challenge import challenge
 from xp.api.references import find_run, find_version, load_outcome
-from xp.artifacts import storage
+from xp.api.run import Location
 from xp.core import InputError, XpError
-from xp.results.comparison import Difference, difference
+from xp.results.comparison import Difference
+from xp.serving import reproduction
 from xp.tracking import registry
 from xp.tracking.aliases import OUTSIDE, Aliases
 from xp.tracking.registry import Registry, Version
@@ -72,13 +75,18 @@ def register_model(reference: str, model: str) -> ModelVersion:
         return _model_version(store, Registry(store).add(model, run))
 
 
-def promote(reference: str, *, alias: str = CHAMPION, force: bool = False) -> Promotion:
+def promote(
+    reference: str, *, on: Location | None = None, alias: str = CHAMPION, force: bool = False
+) -> Promotion:
     """Give a version an alias, if it reproduces its predictions and does not score worse.
 
     Parameters
     ----------
     reference : str
         The version, as `MODEL/3`.
+    on : path, optional
+        A file of labelled rows to compare it with the holder on. By default, those of its
+        out-of-fold rows that the holder also scored, or never saw.
     alias : str
         The alias to give it.
     force : bool
@@ -93,12 +101,13 @@ def promote(reference: str, *, alias: str = CHAMPION, force: bool = False) -> Pr
         _check_reproduces(models, version)
         promoted = partial(Promotion, version.model, alias, version.version)
         while (holder := models.holder(version.model, alias)) != version:
-            is_fit, evidence, comparison = _challenge(store, holder, version)
-            promotion = promoted(holder.version if holder else None, evidence, comparison)
+            found = challenge(store, holder, version, None if on is None else Path(on))
+            is_fit, evidence = found.is_fit, found.evidence
+            promotion = promoted(holder.version if holder else None, evidence, found.comparison)
             if not (is_fit or force):
                 refusal = f"{version} was not promoted. {evidence} --force overrides this."
                 raise XpError(refusal, promotion)
-            record = {"evidence": evidence, "comparison": comparison and asdict(comparison)}
+            record = {"evidence": evidence, "comparison": None} | found.record
             with aliases.exclusive():
                 if models.holder(version.model, alias) == holder:  # or challenge the new one
                     aliases.move(
@@ -162,30 +171,7 @@ def _model_version(store: Store, version: Version) -> ModelVersion:
 
 def _check_reproduces(models: Registry, version: Version) -> None:
     try:
-        reproduces = storage.reproduces(models.model_folder(version))
+        reproduction.check(models.model_folder(version))
     except Exception as error:
-        raise XpError(
-            f"{version} was not promoted. It does not load and predict: {error}"
-        ) from error
-    if not reproduces:
-        raise XpError(f"{version} was not promoted. It does not reproduce its stored predictions.")
-
-
-def _challenge(
-    store: Store, holder: Version | None, version: Version
-) -> tuple[bool, str, Difference | None]:
-    """Whether the version may replace the holder, and why."""
-    if holder is None:
-        return True, "It reproduces its stored predictions, and no version held the alias.", None
-    try:
-        old, new = (load_outcome(store, find_run(store, str(each))) for each in (holder, version))
-        comparison = difference(old, new)
-    except InputError as error:
-        return False, f"It is not comparable with {holder}: {error}", None
-    if old.board != new.board:
-        cause = "their folds keep other groups apart"
-        return False, f"It is not comparable with {holder}: {cause}.", None
-    metric, (low, high) = old.task.metric_, comparison.interval
-    scores = f"Its {metric.name} is {new.score:.6g} against {old.score:.6g} for {holder}"
-    verdict = f"(difference {low:+.3g} to {high:+.3g}, verdict: {comparison.verdict})."
-    return metric.sign * comparison.difference >= 0, f"{scores} {verdict}", comparison
+        cause = error if isinstance(error, XpError) else f"It does not load and predict: {error}"
+        raise XpError(f"{version} was not promoted. {cause}") from error

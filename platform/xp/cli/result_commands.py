@@ -100,12 +100,14 @@ def register(reference: options.Reference, model: str, json: options.Json = Fals
 @app.command()
 def promote(
     version: Annotated[str, Argument(metavar="MODEL/VERSION")],
+    on: Annotated[Path | None, Option(metavar="FILE", help="Labelled rows to compare on.")] = None,
     alias: options.Alias = "champion",
     force: Annotated[bool, Option("--force", help="Even if worse or not comparable.")] = False,
     json: options.Json = False,
 ) -> None:
     """Give a version an alias, after checking it against the holder."""
-    deliver(lambda: xp.promote(version, alias=alias, force=force), result_summaries.promotion, json)
+    work = partial(xp.promote, version, on=on, alias=alias, force=force)
+    deliver(work, result_summaries.promotion, json)
 
 
 @app.command()
