@@ -7,6 +7,7 @@ from pathlib import Path
 from sklearn.base import clone
 
 from xp.api.references import find_run, load_outcome
+from xp.api.result import Result
 from xp.api.run import Location
 from xp.config.discovery import find_blender
 from xp.core import InputError
@@ -14,7 +15,7 @@ from xp.core.files import check_destination
 from xp.ensemble.blend import blend_outcomes
 from xp.ensemble.blender import Blender
 from xp.ensemble.imported import imported_outcome
-from xp.runner.publishing import RunResult, publish
+from xp.runner.publishing import publish
 from xp.tracking import descriptions, provenance
 from xp.tracking.runs import ActiveRun
 from xp.tracking.store import StoredRun, open_store
@@ -27,7 +28,7 @@ def blend(
     weights: Sequence[float] | None = None,
     out: Location | None = None,
     name: str | None = None,
-) -> RunResult:
+) -> Result:
     """Blend runs or registered models into a new run.
 
     Parameters
@@ -77,7 +78,7 @@ def blend(
             if selected := [member.name for member in members if Tag.SELECTED in member.tags]:
                 outcome.report.note(f"Tuning selected {', '.join(selected)} on these same rows.")
             how = descriptions.text(blender.registered_name or type(blender).__name__)
-            return publish(
+            result = publish(
                 outcome,
                 run,
                 destination,
@@ -86,11 +87,12 @@ def blend(
                 about=f"A blend of {len(members)} runs by the method {how}.",
                 members=[member.id for member in members],
             )
+    return Result.of(result)
 
 
 def import_run(
     name: str, *, like: str, out_of_fold: Location, test: Location | None = None
-) -> RunResult:
+) -> Result:
     """Make a run of predictions that were made elsewhere, so that it can be compared and blended.
 
     Parameters
@@ -114,7 +116,8 @@ def import_run(
             _inherit(run, model)
             link = descriptions.run_link(run.experiment_id, model.id, model.name)
             about = f"Predictions from {descriptions.text(out_of_fold)}, on the data of {link}."
-            return publish(outcome, run, None, started, is_sample=_is_sample(model), about=about)
+            result = publish(outcome, run, None, started, is_sample=_is_sample(model), about=about)
+    return Result.of(result)
 
 
 def _inherit(run: ActiveRun, source: StoredRun) -> None:

@@ -6,12 +6,16 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from xp.api.display import Tabulated
 from xp.core import InputError
 from xp.tracking.registry import Registry
 from xp.tracking.store import Store, StoredRun, like, open_store
 from xp.tracking.tags import Tag
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FINISHED = "attributes.status = 'FINISHED'"
 _SCORED = f"{Tag.BOARD.is_set} and {Tag.GREATER_IS_BETTER.is_set}"
@@ -34,7 +38,7 @@ class RankedRun:
 
 
 @dataclass(frozen=True)
-class Board:
+class Board(Tabulated):
     """Runs on the same data, rows and metric, best first."""
 
     metric: str
@@ -43,11 +47,23 @@ class Board:
     runs: list[RankedRun]
     has_more: bool
 
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = pd.DataFrame(self.runs).drop(columns=["run_id", "started", "parameters"])
+        return frame.rename(columns={"name": "run", "score": self.metric})
+
+    def remarks(self) -> list[str]:
+        return [f"On {self.data}." + " A higher limit shows more runs." * self.has_more]
+
 
 @dataclass(frozen=True)
 class Leaderboard:
     boards: list[Board]  # the one with the latest run first
     has_more: bool
+
+    def _repr_html_(self) -> str:
+        return "".join(board._repr_html_() for board in self.boards) or "<p>No finished runs.</p>"
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from xp.api.result import Result
 from xp.api.run import Location, open_run, resolve
 from xp.caching.digests import digest, platform_source
 from xp.config.recipe import Recipe
 from xp.core import InputError, XpError, passwords, progress
 from xp.core.experiment import Experiment
 from xp.core.files import atomic, check_destination
+from xp.evaluation import plots
 from xp.runner.execution import config_of, execute, log_recipe, summary
 from xp.runner.publishing import RunResult
 from xp.runner.workbench import Workbench
@@ -43,7 +45,7 @@ def tune(
     cluster: str | None = None,
     out: Location | None = None,
     name: str | None = None,
-) -> RunResult:
+) -> Result:
     """Add trials to an experiment's study, then run the best parameters in full.
 
     The result is the winner's run, with the study's figures in `extra`.
@@ -97,7 +99,7 @@ def tune(
             study = Study(searched, bench, store, run)
             study.search(trials or (None if timeout else USUAL_TRIALS), timeout)
             result = _run_winner(study, store, destination, name)
-    return replace(result, notes=[note, *result.notes])
+    return Result.of(replace(result, notes=[note, *result.notes]))
 
 
 def _open_study(space: Space, bench: Workbench, store: Store) -> tuple[ActiveRun, str]:
@@ -160,9 +162,8 @@ def _run_winner(study: Study, store: Store, out: Path | None, name: str | None) 
     command = f"xp run {recipe.name} --config FILE"
     config = config_of(recipe, command)
     pictures = {"history": charts.history(study), "importance": charts.importance(study)}
-    run.log_files(
-        {"best.yaml": config.encode()} | {f"plots/{key}.png": png for key, png in pictures.items()}
-    )
+    drawn = {plots.file_name(name, each): each for name, each in pictures.items()}
+    run.log_files({"best.yaml": config.encode()} | drawn)
     path = Path("configs", f"{run.file_name}.yaml").absolute()
     with atomic(path) as temporary:
         temporary.write_text(config, encoding="utf-8")

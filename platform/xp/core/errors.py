@@ -3,14 +3,10 @@
 import difflib
 import errno
 import importlib
-import re
 from collections.abc import Iterable
 from typing import Any
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-_URI_PASSWORD = re.compile(r"(?<=://)([^\s:/]*):\S+@")
-_QUERY_PASSWORD = re.compile(r"(?i)([?&](?:password|pwd)=)[^&\s]+")
 
 
 class XpError(Exception):
@@ -92,7 +88,3 @@ def import_extra(module: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         command = f'pip install ".[{extra}]"'
         raise XpError(f"{error.name} is not installed. In xp's folder, run: {command}") from error
-
-
-def without_passwords(text: str) -> str:
-    return _QUERY_PASSWORD.sub(r"\1***", _URI_PASSWORD.sub(r"\1:***@", text))

@@ -13,6 +13,7 @@ import pandas as pd
 from xp.artifacts import storage
 from xp.core import Array, InputError
 from xp.core.files import output, write_all
+from xp.evaluation import plots
 from xp.results.outcome import Outcome
 from xp.tasks.protocols import ReportsOnTest
 from xp.tasks.task import Task
@@ -65,8 +66,8 @@ def publish(
         if outcome.load_predictor:
             storage.write_model(outcome, folder / storage.MODEL)
         pictures = task.target_.plots(outcome.truth, outcome.decided)
-        plots = {f"plots/{name}.png": png for name, png in pictures.items()}
-        write_all(folder, report.files | plots)
+        drawn = {plots.file_name(name, each): each for name, each in pictures.items()}
+        write_all(folder, report.files | drawn)
         if outcome.extra:
             (folder / "results.json").write_text(json.dumps(outcome.extra, indent=2, default=str))
         if outcome.test:
