@@ -55,7 +55,8 @@ def checked(result: CheckResult) -> None:
 def run(result: RunResult) -> None:
     for note in result.notes:
         line(note)
-    line(f"run         {result.name} ({result.run_id}), {result.seconds:.1f} s")
+    cached = f", {result.cached_seconds:.1f} s of it from the cache" * bool(result.cached_seconds)
+    line(f"run         {result.name} ({result.run_id}), {result.seconds:.1f} s{cached}")
     line(f"{result.metric:<11} {with_error(result.score, result.standard_error)}")
     line(f"folds       {'  '.join(map(number, result.fold_scores))}")
     for name, value in result.extra.items():
