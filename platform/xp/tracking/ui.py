@@ -11,18 +11,22 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import psutil
+from mlflow.exceptions import MlflowException
 
-from xp.core import InputError, XpError
+from xp.core import InputError, XpError, without_passwords
+from xp.core.fingerprints import fingerprint
 from xp.tracking import embedded
-from xp.tracking.store import VIEW, Store, open_store
+from xp.tracking.store import Store, open_store
+from xp.tracking.views import RUNS_ONLY, SHARED_VIEW, VIEW, VIEW_TAG, WORKFLOW
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
 _SECONDS_TO_START = 180
-_WORKFLOW = "workflowType=machine_learning"  # or MLflow opens on its view for language models
+_SERVER = "xp.tracking.ui_server"
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,10 @@ def ui(port: int | None = None) -> Iterator[Ui]:
         By default 5000, or any free port.
     """
     with open_store() as store:
-        page = f"/#/experiments/{store.experiment_id}/runs?{_WORKFLOW}"
-        page += f"&viewStateShareKey={VIEW}" if store.has_view else ""
-    if remote := _remote(store):
+        page = f"/#/experiments/{store.experiment_id}/runs?{WORKFLOW}"
+        remote = _remote(store)
+        page += (remote and _shared_view(store)) or f"&searchFilter={quote(RUNS_ONLY)}"
+    if remote:
         yield Ui(remote + page, None)
         return
     port = _free_port(port)
@@ -61,8 +66,36 @@ def comparison_link(store: Store, run_ids: list[str]) -> str:
     runs, experiments = (
         quote(json.dumps(each).replace(" ", "")) for each in (run_ids, [store.experiment_id])
     )
-    base = _remote(store) or f"http://{HOST}:{USUAL_PORT}"
-    return f"{base}/#/compare-runs?runs={runs}&experiments={experiments}&{_WORKFLOW}"
+    base = _remote(store) or f"http://{HOST}:{_port_in_use(store) or USUAL_PORT}"
+    return f"{base}/#/compare-runs?runs={runs}&experiments={experiments}&{WORKFLOW}"
+
+
+def _shared_view(store: Store) -> str:
+    """A server that xp did not start takes the view from a tag of the experiment, if it may."""
+    with suppress(MlflowException):
+        if store.client.get_experiment(store.experiment_id).tags.get(VIEW_TAG) != SHARED_VIEW:
+            store.client.set_experiment_tag(store.experiment_id, VIEW_TAG, SHARED_VIEW)
+        return f"&viewStateShareKey={VIEW}"
+    return ""
+
+
+def _command(store: Store, port: int) -> list[str]:
+    return [sys.executable, "-m", _SERVER, HOST, str(port), store.experiment_id, _mark(store)]
+
+
+def _mark(store: Store) -> str:
+    """Ends the server's command line, by which other commands find the UI of their store."""
+    return fingerprint(without_passwords(store.uri))
+
+
+def _port_in_use(store: Store) -> int | None:
+    """The port on which `xp ui` serves this store now."""
+    named = _mark(store)
+    for process in psutil.process_iter(["cmdline"]):
+        match process.info["cmdline"]:
+            case [*_, "-m", module, _, port, _, last] if (module, last) == (_SERVER, named):
+                return int(port)
+    return None
 
 
 def _remote(store: Store) -> str | None:
@@ -80,29 +113,28 @@ def _free_port(wanted: int | None) -> int:
 
 @contextmanager
 def _server(store: Store, port: int) -> Iterator[int]:
-    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
-    if store.database:
-        artifacts = str(store.database.parent / embedded.ARTIFACTS)
-        options += ["--no-serve-artifacts", "--default-artifact-root", artifacts]
+    root = (store.database.parent if store.database else Path.cwd()) / embedded.ARTIFACTS
     # The URI goes through the environment: any user can read a command line's password.
-    lean = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings = {
+        "MLFLOW_TRACKING_URI": store.uri,
+        "MLFLOW_REGISTRY_URI": os.environ.get("MLFLOW_REGISTRY_URI") or store.uri,
+        "MLFLOW_DEFAULT_ARTIFACT_ROOT": str(root),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
     with tempfile.TemporaryFile("w+") as log:
-        command = [sys.executable, "-m", "mlflow", "server", *options]
-        server = psutil.Popen(command, env=os.environ | lean, stdout=log, stderr=subprocess.STDOUT)
-        family: list[psutil.Process] = [server]
+        command, environment = _command(store, port), os.environ | settings
+        server = psutil.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
         try:
             deadline = time.monotonic() + _SECONDS_TO_START
             while not _answers(port):
                 if server.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
-                    raise XpError(f"MLflow's server did not start:\n{log.read()[-2000:]}")
+                    said = without_passwords(log.read())[-2000:]
+                    raise XpError(f"MLflow's server did not start:\n{said}")
                 time.sleep(0.1)
-            family += server.children(recursive=True)
             yield server.pid
         finally:
-            with suppress(psutil.NoSuchProcess):
-                family += server.children(recursive=True)
-            _stop(family)
+            _stop(server)
 
 
 def _answers(port: int) -> bool:
@@ -112,9 +144,9 @@ def _answers(port: int) -> bool:
     return False
 
 
-def _stop(processes: list[psutil.Process]) -> None:
-    for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                end(process)
-        processes = psutil.wait_procs(processes, timeout=5)[1]
+def _stop(server: psutil.Popen) -> None:
+    for end in (server.terminate, server.kill):
+        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+            end()
+            server.wait(5)
+            return
