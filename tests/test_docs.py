@@ -23,6 +23,7 @@ from xp.config.recipe import Recipe
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXECUTED = ["README", "tutorial", "experiments", "runs", "results", "tuning", "cluster"]
+NEWER = ["store", "reports"]  # than the release
 FAMILIES = ["check", "tabular", "lipreading", "question-pairs", "reply-ranking", "knowledge-graphs"]
 RELEASE = "ea02284"
 SHORTENED = ("model.epochs", "estimator.epochs", ".n_estimators")
@@ -46,7 +47,7 @@ def commands(code):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("xp ")]
 
 
-@pytest.mark.parametrize("page", [*EXECUTED, "store", *(f"{page}@{RELEASE}" for page in EXECUTED)])
+@pytest.mark.parametrize("page", [*EXECUTED, *NEWER, *(f"{page}@{RELEASE}" for page in EXECUTED)])
 def test_the_examples_run(page):
     lay_out()
     ran = 0
@@ -103,7 +104,7 @@ def test_the_experiment_on_a_familys_released_page_runs(page):
 
 def test_every_page_with_commands_is_run():
     with_commands = {page for page in PAGES for _, code in blocks(page) if commands(code)}
-    assert with_commands == {*EXECUTED, *FAMILIES}
+    assert with_commands == {*EXECUTED, *NEWER, *FAMILIES}
 
 
 def test_links_lead_somewhere():

@@ -1,6 +1,7 @@
 from .api.blend import blend as blend, import_run as import_run
 from .api.check import check as check
 from .api.compare import compare as compare
+from .api.explain import explain as explain
 from .api.housekeeping import gc as gc, remove as remove, rename as rename
 from .api.predict import predict as predict
 from .api.project import cache as cache, list_experiments as list_experiments, new as new
@@ -10,6 +11,7 @@ from .api.registry import (
     register_model as register_model,
     rollback as rollback,
 )
+from .api.report import report as report
 from .api.result import load as load
 from .api.run import run as run
 from .api.runs import list_runs as list_runs, record as record
