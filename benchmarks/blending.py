@@ -95,9 +95,9 @@ def simulated_pairs():
 def reseeded_pairs():
     from xp.config.recipe import Recipe
     from xp.executors.workers import Workers
-    from xp.runner.splitting import make_splits
     from xp.runner.validation import Validation
     from xp.runner.workbench import Workbench
+    from xp.splitting.plan import plan_folds
 
     quick = {"n_estimators": 30, "learning_rate": 0.2, "early_stopping_rounds": 0, "max_bin": 63}
     recipe = Recipe.of("tabular-lightgbm").with_settings(quick | {"folds": 3})
@@ -105,7 +105,7 @@ def reseeded_pairs():
 
     def fitted(seed):
         bench.options.seed = seed
-        bench.splits = make_splits(bench.data, bench.task.target_, bench.options)
+        bench.splits = plan_folds(bench.data, bench.task, bench.options).splits
         validation = Validation(recipe, bench)
         list(validation.run(list(validation.jobs.values()), store=False))
         return validation.outcome()

@@ -90,15 +90,15 @@ def test_drift_names_the_features_behind_it():
 
 def test_entities_that_the_test_rows_lack_call_for_folds_by_group():
     table = with_column("patient", lambda rows: [f"p{n // 5}" for n in range(ROWS)])
-    assert ("folds", "warn", "patient") in faults(table)
-    assert faults(table, group="patient") == []
+    assert ("folds", "warn", "patient") in faults(table, split="random")
+    assert faults(table) == faults(table, group="patient") == []
 
 
 def test_later_test_rows_call_for_folds_by_time():
     days = pd.date_range("2020-01-01", periods=ROWS)
     table = with_column("signed", lambda rows: days[::-1])
-    assert ("folds", "warn", "signed") in faults(table)
-    assert faults(table, time="signed") == []
+    assert ("folds", "warn", "signed") in faults(table, split="random")
+    assert faults(table) == faults(table, time="signed") == []
     assert faults(with_column("signed", lambda rows: days[noise(rows).argsort()])) == []
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 import xp
 from xp.config.recipe import RunOptions
 from xp.core import folds
-from xp.runner.splitting import make_splits
+from xp.splitting.plan import plan_folds
 
 counts, seeds = st.integers(2, 7), st.integers(0, 2**30 - 1)
 
@@ -47,7 +47,7 @@ def test_groups_stay_whole_and_no_fold_stays_empty(groups, count, seed, has_clas
 
 @given(codes(30), counts)
 def test_folds_by_time_train_on_the_strict_past(times, count):
-    split = folds.Folds(folds.by_time(times, count), forward=True)
+    split = folds.Folds(folds.by_time(times, count), times)
     assert len(split.numbers) <= count
     assert bool(split.numbers) == (len(set(times)) > 1)
     for number in split.numbers:
@@ -71,7 +71,9 @@ def test_a_rows_fold_does_not_depend_on_the_order_of_the_file(labels, seed, has_
     def fold_by_id(order):
         rows = pd.DataFrame(index=[f"row {number}" for number in order])
         data = xp.Data(rows, labels[order], groups=order // 2 if has_groups else None)
-        (split,) = make_splits(data, xp.Classes("abc"), RunOptions(folds=3, seed=seed))
+        task = xp.Task()
+        task.target_, task.metric_ = xp.Classes("abc"), xp.find_metric("accuracy")
+        (split,) = plan_folds(data, task, RunOptions(folds=3, seed=seed)).splits
         return dict(zip(rows.index, split.assignment, strict=True))
 
     order = np.arange(len(labels))

@@ -83,7 +83,7 @@ def test_a_label_free_set_is_fitted_once_with_the_test_rows():
 def test_folds_by_time_see_only_the_past_and_skip_the_earliest_rows():
     table = customers(300).assign(noise=np.arange(300)[::-1])
     timed = experiment(task=xp.Table(time="noise"), features={"rows": CountsRows()}, model=Spy())
-    result = xp.run(timed, lay_out(table))
+    result = xp.run(timed, lay_out(table), settings={"horizon": "equal"})
 
     seen = [note for note in result.notes if note.startswith("{")]
     assert seen == [f"{{'rows': {rows}.0}}" for rows in (40, 80, 120, 160, 200, 240)]

@@ -1,33 +1,27 @@
-"""Adversarial validation: if a model can tell test rows from training rows, they differ."""
+"""Names the columns in which test rows differ from training rows, and how."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from scipy import stats
 
-from xp.checks.evidence import RowSample, halves, sampled, usable_columns
+from xp.checks.evidence import RowSample
 from xp.checks.findings import Finding
-from xp.core import Array, Truth, take
-from xp.evaluation.metrics import find_metric
-from xp.features.roles import declared_columns
-from xp.models.boosting import LightGBM
+from xp.core import Array, take
 from xp.runner.workbench import Workbench
+from xp.splitting.drift import find_drift, share_gaps
+from xp.splitting.samples import halves, sampled, usable_columns
 from xp.tasks.protocols import Normalises
-
-_FEWEST_ROWS = 20
-_SMALLEST_AUC = 0.55
-_MOST_NAMED = 5
-_MOST_LEVELS = 50
 
 
 def drift(bench: Workbench, evidence: RowSample) -> Iterator[Finding]:
     if bench.data.test is None or evidence.test is None:
         return
-    declared, test_rows = declared_columns(), bench.data.test.rows.iloc[evidence.test_rows]
-    names = [name for name in evidence.training if name != declared.time]
-    groups = test_rows.get(declared.group)
+    scheme, test_rows = bench.scheme, bench.data.test.rows.iloc[evidence.test_rows]
+    mirrored = {*scheme.groups, *(scheme.clock.columns if scheme.clock else ())}
+    names = [name for name in evidence.training if name not in mirrored]
+    groups = test_rows.get(scheme.groups[0]) if scheme.groups else None
     half = np.append(
         halves(len(evidence.rows), take(bench.data.groups, evidence.rows)),
         halves(len(test_rows), None if groups is None else pd.factorize(groups)[0]),
@@ -42,49 +36,10 @@ def drift(bench: Workbench, evidence: RowSample) -> Iterator[Finding]:
 def _compared(
     ours: pd.DataFrame, theirs: pd.DataFrame, half: Array, said: str
 ) -> Iterator[Finding]:
-    if min(len(ours), len(theirs)) < _FEWEST_ROWS or ours.empty:
-        return
-    X = pd.concat([ours, theirs], ignore_index=True)
-    for name in X.columns[~X.dtypes.map(is_numeric_dtype)]:  # rare values would be learnt by heart
-        X[name] = X[name].where(X[name].isin(X[name].value_counts().index[:_MOST_LEVELS]))
-    is_test, guesses = (np.arange(len(X)) >= len(ours)).astype(int), np.empty((len(X), 1))
-    gains = pd.Series(0.0, X.columns)
-    for learnt in (half, ~half):
-        model = LightGBM(
-            n_estimators=40,
-            learning_rate=0.15,
-            num_leaves=8,
-            colsample_bytree=0.7,
-            min_child_samples=5,
-            max_bin=63,
-            early_stopping_rounds=0,
-        ).fit(X[learnt], is_test[learnt])
-        guesses[~learnt, 0] = stats.rankdata(model.predict_proba(X[~learnt])[:, -1]) / sum(~learnt)
-        gains = gains.add(pd.Series(model.importances(), dtype=float), fill_value=0)
-    auc = find_metric("roc_auc")(Truth(X.index, is_test), guesses)
-    chance = np.sqrt((1 / len(ours) + 1 / len(theirs)) / 12)  # the AUC's standard error
-    if auc >= max(_SMALLEST_AUC, 0.5 + 3.5 * chance):
-        gains = gains.sort_values(ascending=False)
-        gaps = {name: _gap(X[name][: len(ours)], X[name][len(ours) :]) for name in gains.index[:50]}
-        telling = max(0.1, 8 * chance, max(gaps.values()) / 3)
-        names = [n for n in gaps if gaps[n] >= telling or gains[n] >= gains.iloc[0] / 3]
-        del names[_MOST_NAMED:]
-        causes = "; ".join(f"{name!r} ({_contrast(ours[name], theirs[name])})" for name in names)
-        message = (
-            f"{said} from training rows: a model tells them apart with AUC {auc:.3f}, by {causes}."
-        )
-        yield Finding("drift", "warn", message, names)
-
-
-def _gap(ours: pd.Series, theirs: pd.Series) -> float:
-    """The largest difference between the two distributions, from 0 to 1."""
-    gaps = _share_gaps(ours, theirs)
-    return float((gaps.sort_index().cumsum() if is_numeric_dtype(ours) else gaps).abs().max())
-
-
-def _share_gaps(ours: pd.Series, theirs: pd.Series) -> pd.Series:
-    first, second = (each.value_counts(normalize=True, dropna=False) for each in (ours, theirs))
-    return first.sub(second, fill_value=0)
+    if found := find_drift(ours, theirs, half):
+        causes = "; ".join(f"{n!r} ({_contrast(ours[n], theirs[n])})" for n in found.names)
+        told = f"a model tells them apart with AUC {found.auc:.3f}, by {causes}"
+        yield Finding("drift", "warn", f"{said} from training rows: {told}.", found.names)
 
 
 def _contrast(ours: pd.Series, theirs: pd.Series) -> str:
@@ -94,7 +49,7 @@ def _contrast(ours: pd.Series, theirs: pd.Series) -> str:
     if abs(ours.isna().mean() - theirs.isna().mean()) > 0.1:
         return both("missing", ours.isna().mean(), theirs.isna().mean(), ".0%")
     if not is_numeric_dtype(ours):
-        value = _share_gaps(ours.dropna(), theirs.dropna()).abs().idxmax()
+        value = share_gaps(ours.dropna(), theirs.dropna()).abs().idxmax()
         return both(f"{value!r} is", (ours == value).mean(), (theirs == value).mean(), ".0%")
     if ours.isin([0, 1]).all() and theirs.isin([0, 1]).all():
         return both("true of", ours.mean(), theirs.mean(), ".0%")

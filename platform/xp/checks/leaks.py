@@ -9,17 +9,20 @@ from pandas.api.types import is_numeric_dtype
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
-from xp.checks.evidence import RowSample, as_frame, as_numbers, halves, models_of, sampled
+from xp.checks.evidence import RowSample, models_of
 from xp.checks.findings import Finding
 from xp.config.recipe import Recipe
 from xp.core import Array, as_columns, is_classification, take, using
 from xp.core.seeding import seed_globals
 from xp.features import kinds
+from xp.features.seeding import seeded
 from xp.runner.fold_features import FoldRows, fit_transform_fold
-from xp.runner.fold_job import seeded
 from xp.runner.workbench import Workbench
+from xp.splitting.samples import as_frame, as_numbers, halves, sampled
 
 _GIVES_AWAY, _NEARLY_GIVES_AWAY = 0.95, 0.85  # shares of the target's variance
+_WORTH_A_TREE = 0.6
+_BINS = 64
 _FEWEST_ROWS = 30
 _MOST_CLASSES = 20
 _PROBES = 3
@@ -32,6 +35,8 @@ def columns(bench: Workbench, evidence: RowSample) -> Iterator[Finding]:
     half = halves(len(evidence.rows), take(bench.data.groups, evidence.rows))
     targets = _targets(bench.y[evidence.rows])
     for name, column in evidence.training.items():
+        if max(_explained_in_bins(column, each) for each in targets) < _WORTH_A_TREE:
+            continue
         if (share := max(_explained(column, each, half) for each in targets)) >= _NEARLY_GIVES_AWAY:
             message = (
                 f"{name!r} alone explains {share:.1%} of the target on other rows. "
@@ -116,6 +121,17 @@ def _targets(y: Array) -> list[Array]:
         return [as_columns(column.rank()) for column in columns]
     commonest = (column.value_counts().index[:_MOST_CLASSES].to_numpy() for column in columns)
     return [(as_columns(c) == top).astype(float) for c, top in zip(columns, commonest, strict=True)]
+
+
+def _explained_in_bins(column: pd.Series, targets: Array) -> float:
+    """R² of the means in bins of like size, on the same rows. It flatters, and costs little."""
+    values = as_numbers(column)
+    if is_numeric_dtype(column):
+        values = np.sort(values).searchsorted(values) * _BINS // len(values)
+    bins, centred = pd.factorize(values, use_na_sentinel=False)[0], targets - targets.mean(axis=0)
+    sums = np.column_stack([np.bincount(bins, each) for each in centred.T])
+    between = (np.square(sums) / np.bincount(bins)[:, None]).sum()
+    return float(between / (np.square(centred).sum() or 1))
 
 
 def _explained(column: pd.Series, targets: Array, half: Array) -> float:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from xp.checks.evidence import plain
 from xp.checks.findings import Finding
 from xp.core import Array, listed
-from xp.features.roles import column_roles
+from xp.features import traits
 from xp.io import numbers
 from xp.runner.workbench import Workbench
 
@@ -45,12 +44,8 @@ def _contents(column: pd.Series) -> str:
 def duplicates(bench: Workbench) -> Iterator[Finding]:
     if (test := bench.data.test) is None:
         return
-    training = bench.task.content(bench.data.rows)
-    roles = column_roles(plain(training))
-    names = [name for name in training if roles[name] != "identifier"] or list(training)
-    ours, theirs = _hashes(training[names]), _hashes(bench.task.content(test.rows)[names])
-    if (has_twin := pd.Series(theirs).isin(ours).to_numpy()).any():
-        share, usual = has_twin.mean(), pd.Series(ours).duplicated(keep=False).mean()
+    has_twin, usual = twins_in_test(bench)
+    if share := has_twin.sum() / max(1, len(has_twin)):
         message = (
             f"{has_twin.sum():,} test rows ({share:.1%}) are duplicates of training rows, such as "
             f"id {listed(test.rows.index[has_twin][:3])}. Within train, {usual:.1%} have a twin."
@@ -59,8 +54,12 @@ def duplicates(bench: Workbench) -> Iterator[Finding]:
         yield Finding("duplicates", "fail" if is_beyond_chance else "warn", message)
 
 
-def _hashes(rows: pd.DataFrame) -> Array:
-    return np.asarray(pd.util.hash_pandas_object(plain(rows), index=False))
+def twins_in_test(bench: Workbench) -> tuple[Array, float]:
+    """Which test rows have a twin in training, and the share of training rows that have one."""
+    assert bench.data.test is not None
+    frames = [traits.plain(bench.task.content(each.rows)) for each in (bench.data, bench.data.test)]
+    ours, theirs = traits.twin_codes(frames, traits.describing(frames[0], bench.scheme.unlearnt))
+    return np.isin(theirs, ours), float(pd.Series(ours).duplicated(keep=False).mean())
 
 
 def rare_classes(bench: Workbench) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 from sklearn.base import clone
 
 from xp.config import keys, values
@@ -18,16 +18,26 @@ from xp.evaluation.metrics import METRICS, find_metric
 from xp.tasks.task import Task
 
 
+@runtime_checkable
+class Splitter(Protocol):
+    """A cross-validator of scikit-learn's."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterator[Any]: ...
+
+    def get_n_splits(self) -> int: ...
+
+
 class RunOptions(Component):
     """How an experiment is validated.
 
     Parameters
     ----------
-    folds : int or path
-        How many folds, or a file of ids and fold numbers.
-    split : {'auto', 'stratified', 'plain'}
-        `auto` stratifies classes, `stratified` also balances values by decile, and `plain` does
-        neither.
+    folds : int, path or splitter
+        How many folds, a file of ids and fold numbers, or a scikit-learn splitter.
+    split : {'auto', 'random', 'stratified', 'plain'}
+        `auto` mirrors the test rows: by time, by group, or with twins together. The others deal
+        rows at random: `random` stratifies classes, `stratified` also balances values by decile,
+        and `plain` does neither.
     seed : int
         Seeds the folds and the models.
     repeats : int
@@ -39,15 +49,27 @@ class RunOptions(Component):
         rows, as by time.
     budget : float, optional
         Seconds for the whole run, divided between members and folds.
+    horizon : float or str, optional
+        Under folds by time, how long a span each fold scores: days for dates, or a length such as
+        `12h`, and otherwise in the column's unit. By default the test rows' own. `equal` cuts
+        all of time into spans of like size, as without later test rows.
+    gap : float or str, optional
+        How much time is left out between a fold's training rows and those that it scores. By
+        default as much as before the test rows.
+    allow : list of {'columns', 'duplicates', 'leak', 'classes'}, optional
+        The checks whose failure does not stop the run.
     """
 
-    folds: int | Path = 5
-    split: Literal["auto", "stratified", "plain"] = "auto"
+    folds: int | Path | InstanceOf[Splitter] = 5
+    split: Literal["auto", "random", "stratified", "plain"] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**30)] = 0
     repeats: Count = 1
     seeds: Count = 1
     refit: bool | None = None
     budget: Annotated[float, Field(gt=0)] | None = None
+    horizon: float | str | None = None
+    gap: float | str | None = None
+    allow: list[Literal["columns", "duplicates", "leak", "classes"]] | None = None
 
 
 @dataclass
@@ -64,6 +86,7 @@ class Recipe:
     preset: str | None = None
     summary: str = ""
     modules: frozenset[str] = frozenset()  # where the experiment's code starts
+    declared: dict[str, Any] = field(default_factory=dict)  # the plain parameters before settings
 
     @classmethod
     def of(cls, experiment: str | type[Experiment], preset: str | None = None) -> "Recipe":
@@ -115,8 +138,10 @@ class Recipe:
             find_metric(metric)
         if self.members and not self.active_members:
             raise InputError(f"Every member of {self.name} is switched off.")
-        if self.features and not self.active_features:
+        if self.features and not self.active_features and not self.members:
             raise InputError(f"Every feature set of {self.name} is switched off.")
+        if self.members and self.active_features:
+            self._check_stack()
         for estimator in [self.model, *self.active_features.values()]:
             if hasattr(estimator, "_parameter_constraints"):
                 try:
@@ -125,6 +150,17 @@ class Recipe:
                     raise InputError(str(error)) from error
         for member in self.active_members:
             member.check()
+
+    def _check_stack(self) -> None:
+        if not hasattr(self.blender, "passthrough"):
+            raise InputError(
+                f"{self.name} has features beside its members, and only a stack can use them. "
+                "Give it `blender = xp.Stacking()`, or move them into a member."
+            )
+        if adding := [n for n, each in self.active_features.items() if hasattr(each, "extra_rows")]:
+            raise InputError(
+                f"A stack cannot add rows, as {adding[0]} does. Move it into a member."
+            )
 
     def _flattened(
         self, settings: Mapping[str, Any], prefix: str = ""
@@ -189,7 +225,7 @@ def _declared(experiment: type[Experiment], preset: str | None) -> Recipe:
         raise InputError(f"{name} needs a task and either a model or members.")
     if not isinstance(task, Task) or isinstance(experiment.model, type):
         raise InputError(f"{name} needs instances as its task and model, such as xp.Table().")
-    blender = experiment.blender or "optimised"
+    blender = experiment.blender or ("stacking" if experiment.features else "optimised")
     spaces = {
         key if key.startswith(("task.", "run.")) else f"members.{member.name}.{key}": choices
         for member in members.values()
@@ -212,7 +248,8 @@ def _declared(experiment: type[Experiment], preset: str | None) -> Recipe:
         modules=frozenset(modules.union(*(member.modules for member in members.values()))),
     )
     chosen = experiment.presets.get(preset, {}) if preset else {}
-    return recipe.with_settings(experiment.settings).with_settings(chosen)
+    recipe = recipe.with_settings(experiment.settings).with_settings(chosen)
+    return replace(recipe, declared=recipe.plain_parameters())
 
 
 def _named(features: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from joblib import cpu_count
 
 from xp.core import folds
 from xp.core.arrays import Array, is_classification, take
+from xp.core.scheme import Scheme
 
 T = TypeVar("T")
 
@@ -89,6 +90,9 @@ class Context:
         True for each row that an augmentation made.
     control : FitControl
         For models: the metric, the deadline, and the hooks for checkpoints and pruning.
+    scheme : Scheme
+        How rows are held out: the `clock` of folds by time, the columns of `groups`, and the
+        `unlearnt` ones, which hold other values in test.
     """
 
     seed: int = 0
@@ -99,6 +103,7 @@ class Context:
     times: Array | None = None
     augmented: Array | None = None
     control: FitControl = FitControl()
+    scheme: Scheme = field(default_factory=Scheme)
 
     def resources_of(self, kind: type[T]) -> T | None:
         """The task's resources, or None outside a run and under a task that gives another kind."""

@@ -14,13 +14,22 @@ NEVER_SCORED = -1
 @dataclass(frozen=True)
 class Folds:
     assignment: Array
-    forward: bool = False  # a fold trains on earlier folds only
+    times: Array | None = None  # with these, a fold trains on earlier rows only
+    gap: float = 0.0  # how much earlier
     subjects: Array | None = None  # see `Data.subjects`
+    trained_on: dict[int, Array] | None = None  # by fold, where that is not all the other rows
+
+    @property
+    def forward(self) -> bool:
+        return self.times is not None
 
     @property
     def withholds_rows(self) -> bool:
         """Whether a fold also does without rows that it does not score."""
-        return self.forward or self.subjects is not None
+        if self.forward or self.subjects is not None:
+            return True
+        own = (self.trained_on or {}).items()
+        return any(len(rows) + len(self.held_out(n)) < len(self.assignment) for n, rows in own)
 
     @property
     def numbers(self) -> list[int]:
@@ -30,7 +39,11 @@ class Folds:
         return np.flatnonzero(self.assignment == number)
 
     def training(self, number: int) -> Array:
-        others = self.assignment < number if self.forward else self.assignment != number
+        others = self.assignment != number
+        if self.trained_on is not None:
+            others &= np.bincount(self.trained_on[number], minlength=len(others)) > 0
+        if self.times is not None:
+            others &= self.times < self.times[self.held_out(number)].min() - (self.gap or 0)
         if self.subjects is not None:
             others &= ~np.isin(self.subjects, self.subjects[self.held_out(number)]).any(axis=1)
         return np.flatnonzero(others)

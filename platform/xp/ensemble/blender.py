@@ -54,6 +54,7 @@ class Blender(Component):
     """
 
     needs_same_folds: ClassVar[bool] = False
+    uses_labels: ClassVar[bool] = True
 
     def fit(self, members: Array, objective: Objective) -> Self:
         return self

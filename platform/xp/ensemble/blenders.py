@@ -1,23 +1,21 @@
 """The built-in blenders."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from xp.core import Array, InputError, folds, learnt
 from xp.core.experiment import register
 from xp.ensemble.blender import Blender, Objective, WeightedBlender
-from xp.features.blocks import Blocks
-from xp.models.model import as_model
+from xp.ensemble.stacking import Stacking as Stacking  # registers it
 from xp.tasks.classes import Classes
-from xp.tasks.target import Target
 
 
 @register("mean")
 class Mean(WeightedBlender):
     """Every member counts alike."""
+
+    uses_labels = False
 
     def choose(self, members: Array, objective: Objective) -> Array:
         return np.ones(len(members))
@@ -34,6 +32,7 @@ class FixedWeights(WeightedBlender):
     """
 
     weights: list[float] | None = None
+    uses_labels = False
 
     def choose(self, members: Array, objective: Objective) -> Array:
         weights = np.array(self.weights or [])
@@ -127,8 +126,11 @@ class RankAverage(Blender):
 
     quantiles_: Array = learnt()
     are_shares_: bool = learnt()
+    uses_labels = False
 
     def fit(self, members: Array, objective: Objective) -> Self:
+        if getattr(objective.target, "is_elementwise", False):  # see `summaries.Elementwise`
+            members = members.reshape(len(members), -1, 1)
         levels = np.linspace(0, 1, min(members.shape[1], 2001))
         self.quantiles_ = np.quantile(members, levels, axis=1).transpose(1, 2, 0)
         self.are_shares_ = isinstance(objective.target, Classes) and members.shape[2] > 1
@@ -148,47 +150,3 @@ class RankAverage(Blender):
         if self.are_shares_:
             blended = (blended + 1e-15) / (blended + 1e-15).sum(axis=1, keepdims=True)
         return blended
-
-
-@register("stacking")
-class Stacking(Blender):
-    """A second model on the members' predictions.
-
-    Parameters
-    ----------
-    estimator : object
-        Any scikit-learn estimator. By default logistic regression, or for values a linear one with
-        positive weights.
-    """
-
-    estimator: Any = None
-    model_: Any = learnt()
-    target_: Target = learnt()
-    needs_same_folds = True
-
-    def fit(self, members: Array, objective: Objective) -> Self:
-        self.target_ = target = objective.target
-        y = target.for_fitting(objective.truth.labels)
-        if self.estimator is not None:
-            estimator = clone(self.estimator)
-        elif isinstance(target, Classes):
-            estimator = LogisticRegression(max_iter=1000)
-        elif members.shape[2] == y.size // len(y):
-            estimator, y = LinearRegression(positive=True), y.astype(np.float64)
-        else:
-            raise InputError("Stacking suits classes and values. Use --method optimised here.")
-        self.model_ = as_model(estimator).fit(self._features(members), y)
-        return self
-
-    def combine(self, members: Array) -> Array:
-        if isinstance(self.target_, Classes) or getattr(self.target_, "logarithmic", False):
-            return self.target_.scores(self.model_, self._features(members))
-        return Target.scores(self.target_, self.model_, self._features(members))
-
-    def _features(self, members: Array) -> Blocks:
-        side_by_side = np.hstack(list(members))
-        if isinstance(self.target_, Classes):
-            odds = np.clip(side_by_side, 1e-6, 1 - 1e-6)
-            return Blocks.of(np.log(odds / (1 - odds)))
-        is_logarithmic = getattr(self.target_, "logarithmic", False)
-        return Blocks.of(np.log1p(np.maximum(side_by_side, 0)) if is_logarithmic else side_by_side)

@@ -25,6 +25,7 @@ def imported_outcome(like: Outcome, out_of_fold: Path, test: Path | None) -> Out
         folds = cells.to_groups(table[column])
     values = _predictions(table, target, out_of_fold)
     outcome = Outcome("imported", like.task, like.fingerprint, like.truth, folds, values)
+    outcome.scheme, outcome.forward = like.scheme, like.forward
     if test:
         if like.test is None:
             raise InputError(f"{like.name} has no test rows for {test} to match.")

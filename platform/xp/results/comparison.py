@@ -30,6 +30,8 @@ def difference(baseline: Outcome, challenger: Outcome, confidence: float = 0.95)
     if metric.name != other.name:
         both = f"{baseline.name} and {challenger.name}"
         raise InputError(f"{both} have different metrics: {metric.name} and {other.name}.")
+    if not np.array_equal(*(np.asarray(each.truth.weights) for each in pair)):
+        raise InputError(f"{baseline.name} and {challenger.name} weigh their scores differently.")
     truth = challenger.truth if baseline.truth.groups is None else baseline.truth
     count = 1000 if len(truth) < 50_000 else 300
     scores = bootstrap.resampled_scores(metric, truth, [each.decided for each in pair], count)

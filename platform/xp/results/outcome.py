@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, InputError, Report, Truth, folds
+from xp.core import Array, InputError, Report, Truth, folds, take
 from xp.core.fingerprints import fingerprint
 from xp.evaluation import bootstrap
 from xp.results.predictor import Predictor
@@ -24,6 +24,16 @@ class TestPredictions:
     layout: pd.DataFrame
     values: Array  # in the layout's order, before any decision
     fingerprint: str
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How much each of some scored rows resembles the test rows, where a model tells them apart."""
+
+    auc: float
+    causes: list[str]  # the columns that tell them apart most
+    weights: pd.Series  # by id
+    unmatched: float  # the share of test rows that are unlike any scored row
 
 
 @dataclass
@@ -41,6 +51,11 @@ class Outcome:
     export: Callable[[Path], None] | None = None  # see `summaries.Exports`
     report: Report = field(default_factory=Report)
     extra: dict[str, Any] = field(default_factory=dict)
+    scheme: str = ""  # a line on how the folds were chosen
+    forward: bool = False  # the folds follow time
+    digests: dict[str, dict[str, str]] = field(default_factory=dict)  # see `alignment`
+    likeness: Likeness | None = None  # where the test rows drift
+    blend: Callable[[], Any] | None = None  # gives the `ensemble.nesting.Blend` that made it
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -71,7 +86,12 @@ class Outcome:
 
     @cached_property
     def standard_error(self) -> float:
-        return bootstrap.standard_error(self.task.metric_, self.truth, self.decided)
+        of_rows = bootstrap.standard_error(self.task.metric_, self.truth, self.decided)
+        scores = np.extract(np.isfinite(self.fold_scores), self.fold_scores) if self.forward else ()
+        if len(scores) < 2:
+            return of_rows
+        # Rows of one period share its luck, which resampling them does not see.
+        return max(of_rows, float(np.std(scores, ddof=1) / np.sqrt(len(scores))))
 
     @property
     def fold_scores(self) -> list[float]:
@@ -82,20 +102,32 @@ class Outcome:
 
     @property
     def board(self) -> str:
-        """Runs are ranked together only on the same data, rows, groups and metric."""
-        by_id = self.truth.take(self.truth.ids.argsort())
-        rows = by_id.ids.astype(str).rename(None), by_id.groups, self.task.target_.columns
-        return fingerprint(self.fingerprint, rows, self.task.metric_.name)
+        return board_of(self.truth, self.task.target_.columns, self.task.metric_.name)
 
-    def cross_fitting(self) -> Iterator[tuple[Array, Array]]:
+    def cross_fitting(self, among: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Rows to learn from and rows to apply that to, for anything fitted on predictions."""
-        parts = self.folds
+        rows = np.arange(len(self.folds)) if among is None else among
+        parts = self.folds[rows]
         if len(np.unique(parts)) == 1:
-            parts = folds.assign_folds(
-                len(parts), _PARTS_OF_A_SINGLE_FOLD, 0, groups=self.truth.groups
-            )
-        return ((np.flatnonzero(parts != n), np.flatnonzero(parts == n)) for n in np.unique(parts))
+            groups = take(self.truth.groups, rows)
+            groups = groups if groups is not None and len(np.unique(groups)) > 1 else None
+            parts = folds.assign_folds(len(parts), _PARTS_OF_A_SINGLE_FOLD, 0, groups=groups)
+        return ((rows[parts != n], rows[parts == n]) for n in np.unique(parts))
 
     def submitted(self) -> Array:
         assert self.test is not None
         return self.decision(self.test.values) if self.decision else self.test.values
+
+
+def board_of(truth: Truth, columns: list[str], metric: str) -> str:
+    """Runs are ranked together if they score the same rows, labels and groups by one metric.
+
+    Stores hold the value, so it never changes.
+    """
+    ids = truth.ids.astype(str).rename(None)
+    order = ids.argsort()
+    groups = None if truth.groups is None else pd.factorize(truth.groups[order])[0]
+    labels = truth.labels[order]
+    labels = labels.astype(np.float64) if labels.dtype.kind in "biuf" else labels
+    weights = take(truth.weights, order)
+    return f"rows{fingerprint(ids[order], labels, groups, weights, list(columns), metric)}"

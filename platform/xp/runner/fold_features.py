@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from xp.core import Array, InputError, current, folds, take
+from xp.core.data import without_labels
 from xp.features import blocks, kinds
 
 
@@ -21,6 +22,7 @@ class FoldRows:
     y: Array
     held_out_positions: Array
     extra: pd.DataFrame  # those that augmentations made from the training rows
+    label_columns: tuple[str, ...] = ()
 
     @cached_property
     def training(self) -> pd.DataFrame:
@@ -28,7 +30,7 @@ class FoldRows:
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
-        return self.table.iloc[self.held_out_positions]
+        return without_labels(self.table.iloc[self.held_out_positions], self.label_columns)
 
     @property
     def to_learn_from(self) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,17 +15,24 @@ from sklearn.base import clone
 from xp.caching.cache import Cache, Checkpoints, Step, compute_step
 from xp.caching.digests import digest
 from xp.core import Array, Data, InputError, take
-from xp.core.context import FitControl, current, using
+from xp.core.context import Context, FitControl, current, using
 from xp.core.memory import release_freed
+from xp.core.scheme import Scheme
 from xp.core.seeding import seed_globals
+from xp.ensemble.pseudo_labels import PseudoLabels
 from xp.features import blocks
 from xp.features.blocks import Blocks
-from xp.features.kinds import Augmentation, nested
+from xp.features.kinds import Augmentation
+from xp.features.seeding import seeded
 from xp.models.model import as_model
-from xp.results.predictor import RAW_ROWS, FittedFeatures, checked_scores
+from xp.results.predictor import RAW_ROWS, FittedFeatures, FoldEnsemble, FoldModel, checked_scores
 from xp.runner.fold_features import FoldRows, fit_transform_fold
+from xp.runner.questions import question_block
+from xp.splitting.extra_rows import give_away
 from xp.tasks import summaries
 from xp.tasks.target import Target
+
+_DROPPED = "Each fold dropped the extra rows that are copies of its own, or of its groups or time."
 
 
 @dataclass(frozen=True)
@@ -65,30 +73,48 @@ class FoldJob:
     metric: str
     seed: int
     model_seed: int
+    scheme: Scheme = field(default_factory=Scheme)
+    label_columns: tuple[str, ...] = ()
+    fetch_test: Callable[[], pd.DataFrame] | None = None  # for pseudo-labels
     on_epoch: Callable[[int, float], None] | None = None  # set for a tuning trial
+    predicts: bool = True
     seconds: float = math.inf  # its share of a time budget
 
     def run(self, cache: Cache) -> Step[FoldFit]:
         data = self.fetch_data()
-        with using(
-            seed=self.seed,
-            resources=data.resources,
-            groups=take(data.groups, self.training),
-            times=take(data.times, self.training),
-            control=FitControl(self.metric, time.monotonic() + self.seconds),
-        ):
+        with self._context(data):
             return compute_step(self.key, f"model, {self.name}", lambda: self._fit(data, cache))
+
+    def describe(self, cache: Cache) -> tuple[dict[str, FittedFeatures], Blocks]:
+        """Fit the feature sets and no model. Gives them, and the training rows' blocks."""
+        data = self.fetch_data()
+        with self._context(data):
+            fitted, X, _ = self._features(self._rows(data), self.rows_key, cache)
+        return self._with_label_free(fitted), X
 
     def for_rank(self, rank: int) -> "FoldJob":
         """Under torchrun, no process prunes alone, and only the first one predicts."""
-        return replace(self, on_epoch=None, held_out=self.held_out[: 0 if rank else None])
+        return replace(self, on_epoch=None, predicts=not rank)
+
+    def _context(self, data: Data) -> AbstractContextManager[Context]:
+        return using(
+            seed=self.seed,
+            resources=data.resources,
+            scheme=self.scheme,
+            groups=take(data.groups, self.training),
+            times=take(data.times, self.training),
+            control=FitControl(self.metric, time.monotonic() + self.seconds),
+        )
+
+    def _rows(self, data: Data) -> FoldRows:
+        y, none = data.labels[self.training], data.rows.iloc[:0]
+        return FoldRows(data.rows, self.training, y, self.held_out, none, self.label_columns)
 
     def _fit(self, data: Data, cache: Cache) -> FoldFit:
         started = time.perf_counter()
         release_freed()
         y = data.labels[self.training]
-        rows = FoldRows(data.rows, self.training, y, self.held_out, data.rows.iloc[:0])
-        rows, extra_y, extra_weights, rows_key = self._augmented(rows, cache)
+        rows, extra_y, extra_weights, rows_key = self._augmented(self._rows(data), data, cache)
         fitted, X, held_out = self._features(rows, rows_key, cache)
         del rows  # and any copy of the table that a feature set needed
         release_freed()
@@ -99,7 +125,7 @@ class FoldJob:
         model = self._train(X, np.concatenate([y, extra_y]), weights, len(y), stamp, cache)
         del X
         release_freed()
-        scored = data.rows.iloc[self.held_out]
+        scored = data.rows.iloc[self.held_out[: None if self.predicts else 0]]
 
         def predict(batch: pd.DataFrame) -> Array:
             picked = held_out[scored.index.get_indexer(batch.index)]
@@ -108,13 +134,15 @@ class FoldJob:
         predictions = summaries.keep(self.target, predict, scored) if len(scored) else None
         return FoldFit(fitted, model, predictions, time.perf_counter() - started)
 
-    def _augmented(self, rows: FoldRows, cache: Cache) -> tuple[FoldRows, Array, Array, str]:
+    def _augmented(
+        self, rows: FoldRows, data: Data, cache: Cache
+    ) -> tuple[FoldRows, Array, Array, str]:
         parts, key = [(rows.extra, rows.y[:0], np.empty(0))], self.rows_key
         for name, feature_set in self.features.items():
             if isinstance(feature_set, Unfitted) and isinstance(
                 feature_set.transformer, Augmentation
             ):
-                make = partial(clone(feature_set.transformer).extra_rows, rows.training, rows.y)
+                make = partial(self._extra_rows, feature_set.transformer, rows, data, cache)
                 step = self._remember(cache, digest(self.rows_key, feature_set.key), name, make)
                 parts.append(step.value)
                 key = digest(key, step.stamp)
@@ -122,6 +150,45 @@ class FoldJob:
         extra = pd.concat(frames)
         extra.index = pd.Index([f"augmented {number}" for number in range(len(extra))], dtype=str)
         return replace(rows, extra=extra), np.concatenate(labels), np.concatenate(weights), key
+
+    def _extra_rows(
+        self, augmentation: Augmentation, rows: FoldRows, data: Data, cache: Cache
+    ) -> tuple[pd.DataFrame, Array, Array]:
+        if isinstance(augmentation, PseudoLabels):
+            if self.fetch_test is None:
+                current().report.note("There are no test rows to give pseudo-labels to.")
+                return rows.extra, rows.y[:0], np.empty(0)
+            teacher = self._teacher(augmentation.model, data, cache)
+            return augmentation.labelled(self.fetch_test(), teacher, self.target)
+        extra, y, weights = clone(augmentation).extra_rows(rows.training, rows.y)
+        is_leak = give_away(extra, rows.held_out, rows.training, self.scheme)
+        if is_leak.any():
+            current().report.note(_DROPPED)
+        return extra[~is_leak], np.asarray(y)[~is_leak], np.asarray(weights)[~is_leak]
+
+    def _teacher(self, model: Any, data: Data, cache: Cache) -> FoldEnsemble:
+        """This fold's own fit without pseudo-labels, with another model if one is given."""
+        features = {
+            name: each
+            for name, each in self.features.items()
+            if not (isinstance(each, Unfitted) and isinstance(each.transformer, PseudoLabels))
+        }
+        job = replace(
+            self, key=digest(self.key, "teacher"), features=features, on_epoch=None, predicts=False
+        )
+        job = replace(job, model=self.model if model is None else model, model_seed=self.seed)
+        with using(report=replace(current().report, numbers={}, curves={}, files={})):
+            fit = job._fit(data, cache)
+        return FoldEnsemble(self.target, [FoldModel(job._with_label_free(fit.features), fit.model)])
+
+    def _with_label_free(self, fitted: dict[str, FittedFeatures]) -> dict[str, FittedFeatures]:
+        return {
+            name: FittedFeatures(each.fetch()[0], each.key)
+            if isinstance(each, FittedOnce)
+            else fitted[name]
+            for name, each in self.features.items()
+            if isinstance(each, FittedOnce) or name in fitted
+        }
 
     def _features(
         self, rows: FoldRows, rows_key: str, cache: Cache
@@ -142,6 +209,8 @@ class FoldJob:
                 step = self._remember(cache, key, name, make)
                 fitted[name] = FittedFeatures(step.value.transformer, step.stamp)
                 training[name], held_out[name] = step.value.training, step.value.held_out
+                question_block(name, feature_set.transformer, training[name], "training")
+                question_block(name, feature_set.transformer, held_out[name], "held-out")
         if not training:
             training[RAW_ROWS], held_out[RAW_ROWS] = rows.to_learn_from, rows.held_out
         if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
@@ -169,12 +238,3 @@ class FoldJob:
             model.fit(X, y, sample_weight=weights)
         checkpoints.discard()
         return model
-
-
-def seeded(template: Any, seed: int) -> Any:
-    """A fresh copy in which every `random_state` that was left as None is `seed`."""
-    estimator = clone(template, safe=False)
-    for part in nested(estimator):
-        if getattr(part, "random_state", 0) is None:
-            part.random_state = seed
-    return estimator

@@ -15,9 +15,12 @@ from xp.core.seeding import seed_globals
 from xp.evaluation import plots
 from xp.features import blocks, kinds
 from xp.models.model import mean_importances
+from xp.monitoring.profile import TrainingProfile
 from xp.results.outcome import Outcome, TestPredictions
 from xp.results.predictor import FittedFeatures, FoldEnsemble, FoldModel, Predictor
 from xp.runner.budget import seconds_per_job
+from xp.runner.likeness import likeness_to_test
+from xp.runner.questions import question_block
 from xp.runner.validation import FinishedFold, Validation
 from xp.runner.workbench import Workbench
 from xp.tasks.protocols import FormatsRequests
@@ -32,13 +35,8 @@ def train(
     code = sources.user_files(recipe.modules, built_in=False)
     validation = Validation(recipe, bench)
     # Now, so that a bad test row stops the run before any training.
-    if bench.data.test and validation.fitted_once:
-        with using(report=validation.report, seed=recipe.run.seed, resources=bench.data.resources):
-            for chosen in bench.task.target_.batches(bench.data.test.rows):
-                batch = bench.data.test.rows.iloc[chosen]
-                rows_key = bench.key_of(batch)
-                for name, fitted in validation.fitted_once.items():
-                    _transform_test(bench, rows_key, name, fitted, batch)
+    with bench.context(report=validation.report):
+        likeness = likeness_to_test(bench, validation, *_described_test(bench, validation))
     folds, refits = list(validation.jobs.values()), []
     if bench.splits[0].withholds_rows if recipe.run.refit is None else recipe.run.refit:
         everything = np.arange(len(bench.y))
@@ -52,8 +50,9 @@ def train(
             on_fold(finished)
             progress.show_progress(done, len(jobs))
     outcome, target = validation.outcome(), bench.task.target_
+    outcome.digests, outcome.likeness = bench.digests, likeness
     as_scored = FoldEnsemble(target, [validation.fold_model(job) for job in folds])
-    with using(report=outcome.report, seed=recipe.run.seed, resources=bench.data.resources):
+    with bench.context(report=outcome.report):
         final = [validation.fold_model(job) for job in refits]
         ensemble = FoldEnsemble(
             target, final or [_with_every_label(fold, bench) for fold in as_scored.folds]
@@ -68,12 +67,27 @@ def train(
     models = with_code(as_scored, code), with_code(ensemble, code)
     imports = frozenset(name for text in code.values() for name in sources.imports_in(text, ""))
     parts = bench.task, *models, outcome.decision, example, imports
-    outcome.load_predictor = partial(Predictor, *parts)
+    profile = TrainingProfile.of(bench.task, bench.data, bench.scored, outcome.decided)
+    outcome.load_predictor = partial(Predictor, *parts, profile=profile)
     if isinstance(target, Exports):
         outcome.export = partial(target.export, ensemble.folds[0].model)
     if shares := mean_importances([fold.model for fold in as_scored.folds]):
-        outcome.report.files["plots/importances.png"] = plots.bars("Importance", shares)
+        picture = plots.bars("Importance", shares)
+        outcome.report.files[plots.file_name("importances", picture)] = picture
     return outcome
+
+
+def _described_test(bench: Workbench, validation: Validation) -> tuple[Array, dict[str, Any]]:
+    """Give every test row its label-free features. Returns the first batch's rows and blocks."""
+    if not (test := bench.data.test) or not validation.fitted_once:
+        return np.arange(len(test.rows) if test else 0), {}
+    first = None
+    for chosen in bench.task.target_.batches(test.rows):
+        batch = bench.unlabelled(test.rows.iloc[chosen])
+        transform = partial(_transform_test, bench, bench.key_of(batch))
+        described = {n: transform(n, fitted, batch) for n, fitted in validation.fitted_once.items()}
+        first = first or (chosen, described)
+    return first or (np.arange(0), {})
 
 
 def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
@@ -95,15 +109,19 @@ def _transform_test(
 ) -> Any:
     make = partial(blocks.transform, name, fitted.transformer, rows)
     if getattr(fitted.transformer, "is_instant", False):
-        return make()
-    key = digest(fitted.stamp, rows_key)
-    return bench.cache.remember(key, f"features.{name}, test rows", make).value
+        block = make()
+    else:
+        key = digest(fitted.stamp, rows_key)
+        block = bench.cache.remember(key, f"features.{name}, test rows", make).value
+    question_block(name, fitted.transformer, block, "test")
+    return block
 
 
 def _predict_test(
     ensemble: FoldEnsemble, stamps: list[str], test: Unlabelled, bench: Workbench
 ) -> TestPredictions:
     def scores(rows: pd.DataFrame) -> Array:
+        rows = bench.unlabelled(rows)
         return ensemble(rows, partial(_transform_test, bench, bench.key_of(rows)))
 
     features = [fitted.stamp for fold in ensemble.folds for fitted in fold.features.values()]

@@ -8,17 +8,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from xp.caching.cache import Step
 from xp.caching.digests import digest
+from xp.config.keys import as_estimator
 from xp.config.recipe import Recipe
-from xp.core import Array, Report, progress, take, using
+from xp.core import Array, Report, progress, take
+from xp.core.data import without_labels
+from xp.core.folds import NEVER_SCORED
 from xp.core.seeding import seed_globals
+from xp.ensemble.pseudo_labels import PseudoLabels
 from xp.features import blocks
-from xp.features.kinds import LabelFree
+from xp.features.kinds import Augmentation, LabelFree
+from xp.features.raw import Without, takes_every_column
+from xp.features.seeding import seeded
 from xp.results.outcome import Outcome
-from xp.results.predictor import FittedFeatures, FoldEnsemble, FoldModel, Predictor
-from xp.runner.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted, seeded
+from xp.results.predictor import RAW_ROWS, FittedFeatures, FoldEnsemble, FoldModel, Predictor
+from xp.runner.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted
+from xp.runner.questions import question_block
 from xp.runner.workbench import Workbench
 from xp.tasks.summaries import Member, mix
 
@@ -48,7 +56,14 @@ class Validation:
         self.model_key = digest(
             bench.task_key, recipe.model, self.target, processes, self.options.budget
         )
-        keys = {name: digest(each) for name, each in recipe.active_features.items()}
+        self.templates = _feature_sets(recipe, bench)
+        keys = {name: digest(each) for name, each in self.templates.items()}
+        self.fetch_test = None
+        for name, each in self.templates.items():
+            if isinstance(each, PseudoLabels) and (test := bench.data.test):
+                # Its labels rest on the test rows, the model and the other feature sets.
+                keys[name] = digest(keys, bench.test_key, self.model_key)
+                self.fetch_test = bench.workers.share(keys[name], bench.unlabelled(test.rows))
         self.fitted_once: dict[str, FittedFeatures] = {}
         self.features = {name: self._plan(name, key) for name, key in keys.items()}
         self.jobs = {
@@ -78,6 +93,9 @@ class Validation:
             metric=bench.task.metric_.name,
             seed=self.options.seed,
             model_seed=self.options.seed + seed,
+            scheme=bench.scheme,
+            label_columns=bench.label_columns,
+            fetch_test=self.fetch_test,
         )
 
     def run(self, jobs: Sequence[FoldJob], *, store: bool = True) -> Iterator[FinishedFold]:
@@ -109,18 +127,29 @@ class Validation:
         return outcome
 
     def _outcome(self, repeats: Sequence[int], seeds: Sequence[int]) -> Outcome:
-        bench = self.bench
-        by_repeat = [self._out_of_fold(repeat, seeds) for repeat in repeats]
-        out_of_fold = by_repeat[0] if len(by_repeat) == 1 else np.mean(by_repeat, axis=0)
-        truth, folds = bench.data.truth.take(bench.scored), bench.splits[repeats[0]].assignment
-        parts = bench.task, bench.fingerprint, truth, folds[bench.scored], out_of_fold
-        return Outcome(self.recipe.name, *parts, report=self.report)
-
-    def _out_of_fold(self, repeat: int, seeds: Sequence[int]) -> Array:
-        split = self.bench.splits[repeat]
-        rows = np.concatenate([split.held_out(fold) for fold in split.numbers])
-        parts = [self.held_out(repeat, fold, seeds) for fold in split.numbers]
-        return np.asarray(np.concatenate(parts)[np.argsort(rows)])
+        """Averages a row over the repeats that score it. The first of them names its fold."""
+        bench, total, numbered = self.bench, None, 0
+        counts, folds = np.zeros(len(bench.y), np.int32), np.full(len(bench.y), NEVER_SCORED)
+        for repeat in repeats:
+            assignment = bench.splits[repeat].assignment
+            is_first = (assignment != NEVER_SCORED) & (counts == 0)
+            folds[is_first] = numbered + assignment[is_first]
+            counts += assignment != NEVER_SCORED
+            numbered = folds.max() + 1
+        scored = np.flatnonzero(counts)
+        for repeat in repeats:
+            for fold in (split := bench.splits[repeat]).numbers:
+                part = self.held_out(repeat, fold, seeds)
+                total = (
+                    np.zeros((len(scored), *part.shape[1:]), part.dtype) if total is None else total
+                )
+                total[np.searchsorted(scored, split.held_out(fold))] += part
+        assert total is not None
+        out_of_fold = total / counts[scored, None] if len(repeats) > 1 else total
+        parts = bench.task, bench.fingerprint, bench.data.truth.take(scored), folds[scored]
+        outcome = Outcome(self.recipe.name, *parts, out_of_fold, report=self.report)
+        outcome.scheme, outcome.forward = bench.plan.account, bench.splits[0].forward
+        return outcome
 
     def held_out(self, repeat: int, fold: int, seeds: Sequence[int]) -> Array:
         """One fold's predictions, averaged over seeds."""
@@ -143,32 +172,55 @@ class Validation:
         return FinishedFold(job.name, score, step)
 
     def _plan(self, name: str, key: str) -> Unfitted | FittedOnce:
-        bench, template = self.bench, self.recipe.features[name]
+        bench, template = self.bench, self.templates[name]
         if not isinstance(template, LabelFree) or bench.splits[0].forward:
             return Unfitted(seeded(template, self.options.seed), key)
         seed = self.options.seed if template.uses_seed else 0
         with (
             progress.bar(f"features.{name}"),
-            using(report=self.report, seed=seed, resources=bench.data.resources),
+            bench.context(report=self.report, seed=seed),
         ):
-            key = digest(bench.rows_key, bench.test_key, key, seed)
+            key = digest(
+                bench.rows_key, bench.test_key, key, seed, bench.label_columns and bench.scored
+            )
             fit: Callable[[], Any] = partial(self._fit_once, name, seeded(template, seed), seed)
             step = bench.cache.remember(key, f"features.{name}", fit)
             transformer, block = step.value
             if template.is_instant:
-                block = blocks.transform(name, transformer, bench.data.rows)
+                block = blocks.transform(name, transformer, self._label_free_rows())
+            question_block(name, transformer, block, "training")
         self.fitted_once[name] = FittedFeatures(transformer, step.stamp)
         return FittedOnce(bench.workers.share(step.stamp, (transformer, block)), step.stamp)
 
     def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:
-        rows, test = self.bench.data.rows, self.bench.data.test
+        rows, test = self._label_free_rows(), self.bench.data.test
         seed_globals(seed)
-        transformer.fit(pd.concat([rows, test.rows]) if test else blocks.own(rows))
+        others = [self.bench.unlabelled(test.rows)] if test else []
+        transformer.fit(pd.concat([rows, *others]) if others else blocks.own(rows))
         if transformer.is_instant:
             return transformer, None
         return transformer, blocks.transform(name, transformer, rows)
 
+    def _label_free_rows(self) -> pd.DataFrame:
+        """The training rows, with no label in any that a fold scores."""
+        is_scored = np.bincount(self.bench.scored, minlength=len(self.bench.y)) > 0
+        return without_labels(self.bench.data.rows, self.bench.label_columns, is_scored)
+
     def _name(self, repeat: int, fold: int, seed: int) -> str:
-        of_repeat = f"repeat {repeat} " if self.options.repeats > 1 else ""
+        of_repeat = f"repeat {repeat} " if len(self.bench.splits) > 1 else ""
         of_seed = f" seed {self.options.seed + seed}" if self.options.seeds > 1 else ""
         return f"{of_repeat}fold {fold}{of_seed}"
+
+
+def _feature_sets(recipe: Recipe, bench: Workbench) -> dict[str, Any]:
+    """Those that are on. A model of the rows themselves gets them without the unlearnt columns."""
+    features = {
+        name: clone(each).set_params(model=as_estimator(each.model))
+        if isinstance(each, PseudoLabels)
+        else each
+        for name, each in recipe.active_features.items()
+    }
+    gets_rows = all(isinstance(each, Augmentation) for each in features.values())
+    if gets_rows and bench.scheme.unlearnt and takes_every_column(recipe.model):
+        features[RAW_ROWS] = Without(bench.scheme.unlearnt)
+    return features

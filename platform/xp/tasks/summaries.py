@@ -2,6 +2,7 @@
 
 A score for every entity of a graph is too large to keep. Such a target keeps a summary of each
 row, and predicts the rows again when runs are blended. Defining the methods is enough to opt in.
+With `is_elementwise = True` it also says that blenders are to treat all its scores alike.
 """
 
 from collections.abc import Sequence
@@ -60,6 +61,21 @@ class ComparesSummaries(Protocol):
 class Exports(Protocol):
     def export(self, model: Any, folder: Path) -> None:
         """Write what else a fitted model has to give, such as embeddings, among a run's files."""
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """Hands a rule every score as a row of its own, where rows have no columns in common."""
+
+    rule: Rule
+
+    def __call__(self, members: Array) -> Array:
+        return self.rule(members.reshape(len(members), -1, 1)).reshape(members.shape[1:])
+
+
+def for_any_width(target: Target, rule: Rule) -> Rule:
+    """A blender's rule as it combines whole predictions, which are not what it learnt from."""
+    return Elementwise(rule) if getattr(target, "is_elementwise", False) else rule
 
 
 def keep(target: Target, predict: PredictFunction, rows: pd.DataFrame) -> Array:

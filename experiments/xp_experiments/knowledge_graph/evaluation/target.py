@@ -10,7 +10,7 @@ import pandas as pd
 
 import xp
 from xp_experiments.knowledge_graph.data import export
-from xp_experiments.knowledge_graph.data.graph import SIDES, SplitGraph
+from xp_experiments.knowledge_graph.data.graph import ASKED, SIDES, SplitGraph
 from xp_experiments.knowledge_graph.evaluation import ranking
 
 BEST = 10
@@ -52,6 +52,8 @@ class EntityRanking(xp.Target):
     """A row is a query. A model is shown it without its answer, and scores each entity that it
     trained on. The query is kept with its results, so that a blend can ask it again."""
 
+    is_elementwise = True  # entities have no columns in common
+
     def __init__(self, graph: SplitGraph) -> None:
         places = range(1, BEST + 1)
         best = [f"{what} {place}" for what in ("entity", "score") for place in places]
@@ -79,7 +81,7 @@ class EntityRanking(xp.Target):
         kept[:, :RANK] = rows.reindex(columns=_QUERY, fill_value=0)
         answers = rows["answer"].to_numpy()
         for batch, known_answers in self._with_known_answers(rows):
-            scores = predict(rows.iloc[batch])
+            scores = predict(rows.iloc[batch].assign(answer=np.int32(ASKED)))
             ranks = np.column_stack(ranking.ranks(scores, answers[batch].clip(0), known_answers))
             kept[batch, RANK : RAW_RANK + 1] = np.where(answers[batch, None] < 0, np.nan, ranks)
             known = known_answers.only(known_answers.facts < self.known)
@@ -92,9 +94,7 @@ class EntityRanking(xp.Target):
 
     def mix(self, members: Sequence[xp.Member], rule: xp.Rule, ids: pd.Index) -> xp.Array:
         def predict(rows: pd.DataFrame) -> xp.Array:
-            # Every score is a row of its own to the rule, as entities have no columns in common.
-            scores = np.stack([member.predict(rows).reshape(-1, 1) for member in members])
-            return rule(scores).reshape(len(rows), -1)
+            return np.require(rule(np.stack([each.predict(rows) for each in members])), None, "CW")
 
         return self.keep(predict, self.queries(members[0].kept, ids))
 
@@ -107,7 +107,8 @@ class EntityRanking(xp.Target):
         width = 1 + min(_HARD_NEGATIVES, count)
         shortlists = np.empty((len(members), len(rows), width), np.float32)
         for batch, known_answers in self._with_known_answers(rows):
-            scores = np.stack([member.predict(rows.iloc[batch]) for member in members])
+            asked = rows.iloc[batch].assign(answer=np.int32(ASKED))
+            scores = np.stack([member.predict(asked) for member in members])
             centred = scores - scores.mean(axis=2, keepdims=True)
             appeal = (centred / (centred.max(axis=2, keepdims=True) + 1e-12)).max(axis=0)
             appeal[known_answers.queries, known_answers.entities] = -np.inf

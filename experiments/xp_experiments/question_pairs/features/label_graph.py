@@ -45,7 +45,14 @@ class LabelGraph(xp.CrossFitted):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         given = resources()
-        self.is_useless_, self.links_ = given.has_new_questions, None
+        self.is_useless_, self.links_ = (
+            xp.current().scheme.new_subjects or given.has_new_questions,
+            None,
+        )
+        if self.is_useless_:
+            xp.current().report.note(
+                "The questions to predict are new, so the label graph is left out."
+            )
         asked = X if given.all_pairs is None else given.all_pairs
         return self._learn(X, y, PairGraph(asked) if self.links else None)
 
