@@ -65,6 +65,7 @@ from .ensemble.blenders import (
     RankAverage as RankAverage,
     Stacking as Stacking,
 )
+from .ensemble.pseudo_labels import PseudoLabels as PseudoLabels
 from .evaluation import plots as plots
 from .evaluation.metrics import (
     GroupMetric as GroupMetric,
@@ -86,6 +87,7 @@ from .features.kinds import (
     FeatureSet as FeatureSet,
     LabelFree as LabelFree,
 )
+from .features.lags import Lags as Lags
 from .features.matrices import CodedMatrix as CodedMatrix, FilledMatrix as FilledMatrix
 from .features.missing import Missing as Missing
 from .features.sequences import Sequences as Sequences

@@ -11,6 +11,7 @@ class Tag(StrEnum):
     STUDY, WINNER, SELECTED = "xp.study", "xp.winner", "xp.selected"
     TRIAL, POINT, STATE = "xp.trial", "xp.point", "xp.state"
     MACHINE, PROCESS, VERSION, GIT_DIRTY = "xp.machine", "xp.process", "xp.version", "xp.git.dirty"
+    FOLDS = "xp.folds"
     MOVE, ROOT, RUN, HOME = "xp.move", "xp.root", "xp.run", "xp.home"
     DESCRIPTION = "mlflow.note.content"
     # The UI hides tags that start with `mlflow.`, so those that only xp reads do.
