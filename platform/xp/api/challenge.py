@@ -1,5 +1,7 @@
 """Whether a version may replace the holder of an alias, and on what evidence."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ import numpy as np
 
 from xp.api.references import find_run, load_outcome, load_predictor
 from xp.api.score import score_rows
-from xp.core import InputError, Report, using
+from xp.core import Report, XpError, using
 from xp.evaluation.metrics import Metric
 from xp.monitoring.reading import read_labelled
 from xp.results import comparison
@@ -38,6 +40,15 @@ class _NotComparable(Exception):
     pass
 
 
+@contextmanager
+def _or_not_comparable(cause: str = "") -> Iterator[None]:
+    """A refusal that `--force` can override, as a holder that is broken must be replaceable."""
+    try:
+        yield
+    except XpError as error:
+        raise _NotComparable(f"{cause}{error}") from None
+
+
 def challenge(store: Store, holder: Version | None, version: Version, on: Path | None) -> Challenge:
     """On the rows of a file, on shared out-of-fold rows, or else on the version's newer ones."""
     with using(report=Report()):
@@ -46,7 +57,9 @@ def challenge(store: Store, holder: Version | None, version: Version, on: Path |
         try:
             if on is not None:
                 return _on_file(store, holder, version, on)
-            old, new = (_outcome(store, each) for each in (holder, version))
+            new = _outcome(store, version)
+            with _or_not_comparable(f"{holder} cannot be read: "):
+                old = _outcome(store, holder)
             if old.fingerprint != new.fingerprint:
                 return _on_newer_rows(store, holder, version, new)
             return _on_shared_rows(holder, old, new)
@@ -72,10 +85,8 @@ def _unopposed(store: Store, version: Version, on: Path | None) -> Challenge:
 
 
 def _on_shared_rows(holder: Version, old: Outcome, new: Outcome) -> Challenge:
-    try:
+    with _or_not_comparable():
         found = comparison.difference(old, new)
-    except InputError as error:
-        raise _NotComparable(error) from None
     if old.board != new.board:
         raise _NotComparable("Their folds keep other groups apart.")
     where = f"on the same {len(old.truth):,} out-of-fold rows"
@@ -84,7 +95,9 @@ def _on_shared_rows(holder: Version, old: Outcome, new: Outcome) -> Challenge:
 
 
 def _on_file(store: Store, holder: Version, version: Version, path: Path) -> Challenge:
-    old, new = (score_rows(store, str(each), path) for each in (holder, version))
+    new = score_rows(store, str(version), path)
+    with _or_not_comparable(f"{holder} cannot be scored: "):
+        old = score_rows(store, str(holder), path)
     return _on_unseen(holder, old, new, f"rows of {path}", {"on": str(path.absolute())})
 
 
@@ -92,18 +105,16 @@ def _on_newer_rows(store: Store, holder: Version, version: Version, outcome: Out
     """The holder predicts the version's training rows, which are read again from its folder."""
     folder = Path(find_run(store, str(version)).tags[Tag.FOLDER])
     predictor = load_predictor(store, str(version))
-    try:
+    with _or_not_comparable("They ran on different data, and its own cannot be read again: "):
         now = read_labelled(predictor.task, folder)
-        old = score_rows(store, str(holder), folder, only_new=True)
-    except InputError as error:
-        cause = f"They ran on different data, and {version}'s cannot be read again: {error}"
-        raise _NotComparable(cause) from None
     found = now.rows.index.astype(str).get_indexer(outcome.truth.ids.astype(str))
     is_kept = (found >= 0).all() and np.array_equal(now.labels[found], outcome.truth.labels)
     if is_kept and predictor.profile:
         is_kept = predictor.profile.seen.among(predictor.task, now.rows.iloc[found]).all()
     if not is_kept:
         raise _NotComparable(f"They ran on different data, and {folder} has changed since.")
+    with _or_not_comparable(f"{holder} cannot be scored on its rows: "):
+        old = score_rows(store, str(holder), folder, only_new=True)
     unseen = np.zeros(len(outcome.truth), bool)
     new = ScoredRows(outcome.task.metric_, outcome.truth, outcome.decided, unseen)
     what = f"of its out-of-fold rows that {holder} never saw"
@@ -119,10 +130,8 @@ def _on_unseen(
     *,
     is_out_of_fold: bool = False,
 ) -> Challenge:
-    try:
+    with _or_not_comparable():
         old, new = scoring.paired(old, new)
-    except InputError as error:
-        raise _NotComparable(error) from None
     count, is_seen = len(old.truth), old.is_seen | new.is_seen
     old, new = old.without(is_seen), new.without(is_seen)
     rows, left_out = len(old.truth), count - len(old.truth)
