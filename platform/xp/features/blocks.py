@@ -1,10 +1,10 @@
 """Each feature set gives one block; a model takes them by name or joined."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from scipy import sparse
 
 from xp.core import Array, InputError, as_columns, take
 from xp.features.column_arrays import Column, arrays_in
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -151,8 +153,15 @@ def own(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.copy(deep=False)
 
 
+def reads_only(transform: F) -> F:
+    """Marks a `transform` that never changes its rows, which then need no copy."""
+    vars(transform)["reads_only"] = True
+    return transform
+
+
 def transform(name: str, transformer: Any, rows: pd.DataFrame) -> Any:
-    return checked(name, transformer.transform(own(rows)), rows)
+    given = rows if getattr(transformer.transform, "reads_only", False) else own(rows)
+    return checked(name, transformer.transform(given), rows)
 
 
 def checked(name: str, output: Any, rows: pd.DataFrame) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xp.core import Array, learnt
+from xp.features.blocks import reads_only
 from xp.features.column_arrays import arrays_of, frame_of, looked_up
 from xp.features.kinds import LabelFree
 from xp.features.roles import columns_for
@@ -46,6 +47,7 @@ class Counts(LabelFree):
         self.counts_ = {name: X[name].value_counts(dropna=False) for name in names}
         return self
 
+    @reads_only
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = arrays_of(X)
         # A new value is as rare as one that was seen once.
@@ -93,6 +95,7 @@ class GroupAggregates(LabelFree):
             self.means_[key] = means
         return self
 
+    @reads_only
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells, columns = arrays_of(X), []
         for key, means in self.means_.items():

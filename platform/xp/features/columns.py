@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from xp.core import Array, current, learnt, listed
+from xp.features.blocks import reads_only
 from xp.features.column_arrays import Column, arrays_of, as_days, derived, frame_of, positions_in
 from xp.features.kinds import LabelFree
 from xp.features.roles import column_roles, columns_for
@@ -47,6 +48,7 @@ class Columns(LabelFree):
                 self.categories_[name] = pd.Categorical(X[name]).categories
         return self
 
+    @reads_only
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = arrays_of(X)
 

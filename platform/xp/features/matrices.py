@@ -10,7 +10,7 @@ from scipy import sparse
 
 from xp.core.arrays import Array, mean_and_std
 from xp.features.blocks import Blocks
-from xp.features.column_arrays import as_days, as_floats, positions_in
+from xp.features.column_arrays import as_days, as_floats, derived, positions_in
 
 _MOST_INDICATORS = 64
 
@@ -64,8 +64,9 @@ class CodedMatrix:
             return part
         if position not in self.categories:
             return as_floats(as_days(part), self.dtype)[:, None]
-        codes = positions_in(self.categories[position], part)
-        return np.where(codes < 0, np.nan, codes).astype(self.dtype)[:, None]
+        known = self.categories[position]
+        codes = derived(known, _codes_then_nan)[positions_in(known, part)]
+        return codes.astype(self.dtype, copy=False)[:, None]
 
 
 class FilledMatrix:
@@ -136,6 +137,10 @@ class FilledMatrix:
                 matrix[:, number] = (filled - centre) / spread
                 number += 1
         return matrix
+
+
+def _codes_then_nan(categories: pd.Index) -> Array:
+    return np.append(np.arange(len(categories)), np.nan)
 
 
 def _commonest_first(column: Any) -> pd.Index:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xp.core import Array, learnt
+from xp.features.blocks import reads_only
 from xp.features.column_arrays import arrays_of, frame_of
 from xp.features.kinds import LabelFree
 
@@ -32,6 +33,7 @@ class Missing(LabelFree):
         self.flagged_ = list(by_pattern.values())
         return self
 
+    @reads_only
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = arrays_of(X)
         columns = [pd.isna(cells[name]).astype(np.int8) for name in self.flagged_]

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from xp.core import Array, as_columns, is_classification, learnt
+from xp.features.blocks import reads_only
 from xp.features.categories import many_valued
 from xp.features.column_arrays import arrays_of, frame_of, looked_up
 from xp.features.kinds import CrossFitted
@@ -68,6 +69,7 @@ class TargetEncoding(CrossFitted):
         fresh.names_, fresh.classes_ = self.names_, self.classes_
         return fresh._learn(X, y)
 
+    @reads_only
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         cells = arrays_of(X)
         parts = [looked_up(shifts, cells[name], 0).T for name, shifts in self.shifts_.items()]
