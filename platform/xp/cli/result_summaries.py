@@ -54,11 +54,8 @@ def comparison(result: Comparison) -> None:
         gap = signed(each.difference)
         rows.append([run.name, run.score, gap, interval, each.correlation, each.verdict])
     table(["run", result.metric, "difference", "95% interval", "correlation", "verdict"], rows)
-    for scope in dict.fromkeys(each.scope for each in result.differences):
-        line(scope)
-    for run in result.runs:
-        if run.selected:
-            line(f"{run.name} was selected on these rows as {run.selected}, which flatters it.")
+    for remark in result.remarks():
+        line(remark)
     if baseline.parameters:
         line()
         values = ([k, *(_short(r.parameters[k]) for r in result.runs)] for k in baseline.parameters)

@@ -30,7 +30,6 @@ from xp.tracking.tags import Tag
 KEPT_MODEL, KEPT_FILES, KEPT_RECORD = f"data/{storage.MODEL}", "run", "run/run.json"
 
 _PAGE = 1000
-VIEW = "xp"
 
 
 @contextmanager
@@ -47,8 +46,6 @@ def open_store() -> Iterator["Store"]:
 
 
 class Store:
-    has_view = False
-
     def __init__(self, uri: str, downloads: Path) -> None:
         self.database = embedded.database_of(uri)
         self.is_writable = self.database is None or embedded.is_writable(self.database)

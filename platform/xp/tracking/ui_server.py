@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import uvicorn
 from flask import Response, request
@@ -17,8 +18,7 @@ def serve(host: str, port: int, experiment_id: str) -> None:
     def first_page() -> Response | None:
         if request.path != "/":
             return None
-        with pages.open_resource(f"{pages.static_folder}/index.html") as file:
-            page = file.read().decode()
+        page = Path(str(pages.static_folder), "index.html").read_text(encoding="utf-8")
         return Response(page.replace("<head>", f"<head>{views.remembering_script(experiment_id)}"))
 
     uris = os.environ["MLFLOW_TRACKING_URI"], os.environ["MLFLOW_REGISTRY_URI"]
