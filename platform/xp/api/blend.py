@@ -9,6 +9,7 @@ from sklearn.base import clone
 from xp.api.references import find_run, load_outcome
 from xp.api.result import Result
 from xp.api.run import Location
+from xp.api.stored_blends import load_member
 from xp.config.discovery import find_blender
 from xp.core import InputError
 from xp.core.files import check_destination
@@ -64,7 +65,7 @@ def blend(
     with open_store() as store:
         members = [find_run(store, reference) for reference in references]
         check_destination(out, *(member.tags.get(Tag.FOLDER) for member in members))
-        outcome = blend_outcomes([load_outcome(store, member) for member in members], blender)
+        outcome = blend_outcomes([load_member(store, member) for member in members], blender)
         if destination and outcome.test is None:
             raise InputError(f"These runs have no test predictions to write to {out}.")
         with store.start_run("blend", "blend", name) as run:
@@ -80,6 +81,7 @@ def blend(
             how = descriptions.text(blender.registered_name or type(blender).__name__)
             result = publish(
                 outcome,
+                store,
                 run,
                 destination,
                 started,
@@ -116,7 +118,9 @@ def import_run(
             _inherit(run, model)
             link = descriptions.run_link(run.experiment_id, model.id, model.name)
             about = f"Predictions from {descriptions.text(out_of_fold)}, on the data of {link}."
-            result = publish(outcome, run, None, started, is_sample=_is_sample(model), about=about)
+            result = publish(
+                outcome, store, run, None, started, is_sample=_is_sample(model), about=about
+            )
     return Result.of(result)
 
 

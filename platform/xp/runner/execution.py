@@ -12,13 +12,14 @@ from typing import Any
 from xp.caching.digests import digest
 from xp.config.files import config_text
 from xp.config.recipe import Recipe
-from xp.core import Report, passwords, progress
+from xp.core import passwords, progress
 from xp.core.files import check_destination
 from xp.core.memory import release_freed
-from xp.ensemble.blend import blend_outcomes
 from xp.results.outcome import Outcome
 from xp.runner import budget
+from xp.runner.blending import blend_members
 from xp.runner.publishing import SUBMISSIONS, RunResult, publish
+from xp.runner.questions import question_folder
 from xp.runner.training import train
 from xp.runner.validation import FinishedFold
 from xp.runner.workbench import Workbench
@@ -51,6 +52,7 @@ def execute(
         folds = "" if members else descriptions.children_link(run.experiment_id, run.id, "Folds")
         result = publish(
             outcome,
+            store,
             run,
             out,
             started,
@@ -109,12 +111,11 @@ class _Execution:
     def outcome(self, run: ActiveRun | None) -> Outcome:
         release_freed()
         if self.members:
-            outcome = blend_outcomes(list(self.members.values()), self.recipe.blender)
-            for report in (member.report for member in self.members.values()):
-                outcome.report.absorb(Report(notes=report.notes, computed=report.computed))
+            outcome = blend_members(self.recipe, self.bench, list(self.members.values()))
         else:
             outcome = train(self.recipe, self.bench, self.end, partial(self._log_fold, run))
         outcome.report.absorb(self.bench.report)
+        question_folder(self.bench.folder, outcome.report)
         release_freed()
         return outcome
 
@@ -166,7 +167,7 @@ def summary(recipe: Recipe, bench: Workbench) -> str:
 
 def _changed(recipe: Recipe) -> dict[str, Any]:
     """The preset, and the parameters that differ from what the experiment declares with it."""
-    now, declared = recipe.plain_parameters(), vars(recipe).get("declared", {})
+    now, declared = recipe.plain_parameters(), recipe.declared
     changed = {key: each for key, each in now.items() if repr(each) != repr(declared.get(key))}
     return ({"preset": recipe.preset} if recipe.preset else {}) | changed
 

@@ -15,10 +15,13 @@ from xp.core import Array, InputError
 from xp.core.files import output, write_all
 from xp.evaluation import plots
 from xp.results.outcome import Outcome
+from xp.runner.boards import board_in
+from xp.runner.questions import question_outcome
 from xp.tasks.protocols import ReportsOnTest
 from xp.tasks.task import Task
 from xp.tracking import descriptions
 from xp.tracking.runs import ActiveRun
+from xp.tracking.store import Store
 from xp.tracking.tags import Tag
 
 SUBMISSIONS = Path("submissions")
@@ -43,6 +46,7 @@ class RunResult:
 
 def publish(
     outcome: Outcome,
+    store: Store,
     run: ActiveRun,
     out: Path | None,
     started: float,
@@ -56,6 +60,7 @@ def publish(
     task, report = outcome.task, outcome.report
     if math.isnan(outcome.score):
         raise InputError(f"The scored rows do not define {task.metric_.name}: too few classes.")
+    question_outcome(outcome)
     outcome.name, submission = run.name, None
     if outcome.test and isinstance(task, ReportsOnTest):
         outcome.extra |= task.extra_results(outcome.test.layout, outcome.submitted())
@@ -93,7 +98,8 @@ def publish(
             Tag.METRIC: task.metric_.name,
             Tag.GREATER_IS_BETTER: str(task.metric_.greater_is_better).lower(),
             Tag.DATA: outcome.fingerprint,
-            Tag.BOARD: outcome.board,
+            Tag.BOARD: board_in(store, outcome),
+            Tag.FOLDS: outcome.scheme,
             Tag.SAMPLE: str(is_sample).lower(),
             Tag.NOTES: "\n".join(report.notes),
             Tag.DESCRIPTION: description,
