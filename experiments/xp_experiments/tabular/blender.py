@@ -12,7 +12,7 @@ class SteadyWeights(xp.WeightedBlender):
 
     Accuracy or AUC on a few hundred rows is a step function, and weights that optimise it fit
     noise. So classes are blended by the Brier score or their log loss, and values by their
-    metric.
+    metric, or by the squared error under one of grades or ranks.
 
     Parameters
     ----------
@@ -26,8 +26,14 @@ class SteadyWeights(xp.WeightedBlender):
         count, truth, metric = len(members), objective.truth, objective.metric
         equal = np.full(count, 1 / count)
         parts = getattr(objective.target, "parts", [objective.target])
-        if all(isinstance(part, xp.Classes) for part in parts) and metric.name != "log_loss":
-            errors = (members - _indicators(parts, truth)).reshape(count, -1)
+        has_classes = all(isinstance(part, xp.Classes) for part in parts)
+        is_of_order = metric.is_ordinal or metric.name.endswith(("spearman", "gini"))
+        if not metric.name.endswith("log_loss") if has_classes else is_of_order:
+            labels = truth.labels.reshape(len(truth), -1)
+            errors = members - (_indicators(parts, labels) if has_classes else labels)
+            if truth.weights is not None:
+                errors *= np.sqrt(truth.weights)[:, None]
+            errors = errors.reshape(count, -1)
             products = errors @ errors.T
 
             def loss(weights: xp.Array) -> float:
@@ -51,8 +57,7 @@ class SteadyWeights(xp.WeightedBlender):
         return np.where(found.x < 0.01, 0, found.x)
 
 
-def _indicators(parts: list[xp.Classes], truth: xp.Truth) -> xp.Array:
+def _indicators(parts: list[xp.Classes], labels: xp.Array) -> xp.Array:
     """The predictions that would be perfect."""
-    labels = truth.labels.reshape(len(truth), -1).T
-    pairs = zip(parts, labels, strict=True)
+    pairs = zip(parts, labels.T, strict=True)
     return np.hstack([np.eye(len(part.names))[y][:, -len(part.columns) :] for part, y in pairs])

@@ -1,7 +1,6 @@
 """The target of classification."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,10 @@ from scipy.special import softmax
 
 from xp.core import Array, InputError, Truth, limits, unknown
 from xp.evaluation import plots
+from xp.evaluation.class_metrics import best_classes
 from xp.evaluation.metrics import Metric, predicted_class
+from xp.tasks import decisions
 from xp.tasks.target import Rule, Target
-
-_THRESHOLDS_TRIED = 99
 
 
 class Classes(Target):
@@ -32,9 +31,12 @@ class Classes(Target):
     array([0, 1])
     """
 
+    weighs = False  # a stored run that chose the likeliest of many classes goes on doing so
+
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__(names[1:] if len(names) == 2 else names)
         self.names = list(names)
+        self.weighs = True
 
     @classmethod
     def of(cls, texts: Iterable[str], positive: str | None = None) -> Self:
@@ -82,16 +84,17 @@ class Classes(Target):
         return aligned[:, -len(self.columns) :]
 
     def decision(self, truth: Truth, predictions: Array, metric: Metric) -> Rule | None:
-        # One half is already the best threshold for accuracy; fitting another only adds noise.
-        if len(self.names) > 2 or metric.needs != "labels" or metric.name == "accuracy":
+        if not decisions.gains_by_a_rule(metric):
             return None
-        positives = predictions[truth.labels == 1]
-        if not len(positives):
-            return Threshold(0.5)
-        quantiles = np.quantile(positives, np.linspace(0, 1, _THRESHOLDS_TRIED))
-        candidates = np.append(0.5, np.clip(quantiles * (1 - 1e-9), 1e-9, 1 - 1e-9))
-        scores = [metric.sign * metric(truth, predictions > each) for each in candidates]
-        return Threshold(float(candidates[np.nanargmax(scores)]))
+        if len(self.names) == 2:
+            return decisions.best_threshold(truth, predictions, metric)
+        return decisions.best_class_weights(truth, predictions, metric) if self.weighs else None
+
+    def answers(self, predictions: Array, metric: Metric) -> Array | None:
+        if not metric.top:
+            return self.decode(predictions) if metric.needs == "labels" else None
+        best = np.array(self.names, dtype=object)[best_classes(predictions, metric.top)]
+        return np.array([" ".join(names) for names in best], dtype=object)
 
     def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
         chosen, binary = predicted_class(predictions), len(self.names) == 2
@@ -100,14 +103,3 @@ class Classes(Target):
             "confusion": plots.confusion(truth.labels, chosen, self.names),
             "calibration": plots.calibration(happened, predictions.max(axis=1)),
         }
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """Scales the odds so that `value` lands on one half, where labels are cut."""
-
-    value: float
-
-    def __call__(self, probabilities: Array) -> Array:
-        yes, no = probabilities * (1 - self.value), (1 - probabilities) * self.value
-        return np.asarray(yes / (yes + no))

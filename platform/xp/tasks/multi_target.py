@@ -1,4 +1,4 @@
-"""MultiTarget target columns: one model for each, scored by the mean of their scores."""
+"""Several target columns: one model for each, scored by the mean of their scores."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,8 +9,10 @@ import numpy as np
 from sklearn.base import clone
 
 from xp.core import Array, Truth, learnt
-from xp.evaluation.metrics import Metric, Resampled
+from xp.evaluation.base import FormulaMetric, Metric, Resampled, mean_of_defined
+from xp.evaluation.scorers import SklearnScorer, scores_label_sets
 from xp.models.model import Model, mean_importances
+from xp.tasks import decisions
 from xp.tasks.target import Rule, Target
 
 _COLUMNS_PLOTTED = 3
@@ -33,18 +35,25 @@ class MultiTarget(Target):
         return np.column_stack([part.for_fitting(y) for part, y in pairs])
 
     def adapt(self, model: Any) -> Any:
-        return MultiOutput(model)
+        return MultiOutput(self.parts[0].adapt(model))  # one metric makes the parts of one kind
 
     def scores(self, model: Any, X: Any) -> Array:
         pairs = zip(self.parts, model.models_, strict=True)
         return np.hstack([part.scores(fitted, X) for part, fitted in pairs])
 
     def averaged(self, metric: Metric) -> Metric:
+        is_binary = metric.needs == "labels" and len(self.columns) == len(self.parts)
+        if is_binary and scores_label_sets(metric) and not isinstance(metric, FormulaMetric):
+            return SklearnScorer.named(metric.name)
+        same = metric.name, metric.greater_is_better, metric.needs
         return _MeanOverTargets(
-            metric.name, metric.greater_is_better, metric.needs, metric, self.spans
+            *same, metric, self.spans, is_ordinal=metric.is_ordinal, top=metric.top
         )
 
     def decision(self, truth: Truth, predictions: Array, metric: Metric) -> Rule | None:
+        if isinstance(metric, SklearnScorer):
+            is_wanted = metric.name.startswith(("f1", "jaccard"))
+            return decisions.best_threshold(truth, predictions, metric) if is_wanted else None
         single = metric.single if isinstance(metric, _MeanOverTargets) else metric
         pairs = zip(self.parts, _by_column(truth, predictions, self.spans), strict=True)
         rules = [part.decision(*column, single) for part, column in pairs]
@@ -79,11 +88,12 @@ class _MeanOverTargets(Metric):
     spans: list[slice]
 
     def __call__(self, truth: Truth, predictions: Array) -> float:
-        return _mean([self.single(*each) for each in _by_column(truth, predictions, self.spans)])
+        columns = _by_column(truth, predictions, self.spans)
+        return mean_of_defined([self.single(*each) for each in columns])
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         parts = [self.single.resampled(*c) for c in _by_column(truth, predictions, self.spans)]
-        return lambda counts: _mean([score(counts) for score in parts])
+        return lambda counts: mean_of_defined([score(counts) for score in parts])
 
 
 @dataclass(frozen=True)
@@ -99,9 +109,3 @@ class _RuleByTarget:
 def _by_column(truth: Truth, predictions: Array, spans: list[slice]) -> list[tuple[Truth, Array]]:
     pairs = zip(truth.labels.T, spans, strict=False)
     return [(replace(truth, labels=labels), predictions[:, span]) for labels, span in pairs]
-
-
-def _mean(scores: list[float]) -> float:
-    """Of the columns for which these rows define a score."""
-    defined = [score for score in scores if not np.isnan(score)]
-    return float(np.mean(defined)) if defined else np.nan

@@ -58,6 +58,10 @@ class Target:
         """A last adjustment of predictions, learnt from held-out ones, such as a threshold."""
         return None
 
+    def answers(self, predictions: Array, metric: Metric) -> Array | None:
+        """What is submitted for each row, such as a label, or None for the numbers themselves."""
+        return None
+
     def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
         return {}
 
