@@ -1,9 +1,11 @@
 """The base of tasks, feature sets, models and blenders."""
 
+import copy
 import dataclasses
 import inspect
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, dataclass_transform
 
+import sklearn.base
 from pydantic import Field
 
 from xp.core.docstrings import with_inherited_parameters
@@ -42,6 +44,14 @@ def learnt(*, init: Literal[False] = False) -> Any:
     {'column': 'x'}
     """
     return dataclasses.field(init=init)
+
+
+def clone(estimator: Any, *, safe: bool = True) -> Any:
+    """scikit-learn's `clone`, which refuses a CatBoost model that has a list as a parameter."""
+    try:
+        return sklearn.base.clone(estimator, safe=safe)
+    except RuntimeError:  # the constructor did not keep the very object that it was given
+        return copy.deepcopy(estimator)
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(learnt,))

@@ -2,25 +2,29 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.compose import ColumnTransformer
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
-from xp.core import Array, Component, InputError, current, is_classification, learnt
+from xp.core import Array, Component, InputError, is_classification, learnt
+from xp.core.component import clone
 from xp.features.blocks import Blocks
-from xp.features.kinds import FeatureSet, nested
+from xp.features.kinds import picks_columns
 from xp.features.matrices import FilledMatrix
+from xp.models import libraries
 
 
 class Model(Component):
-    """An estimator that is handed `xp.Blocks`. Integer `y` means classes, float `y` values."""
+    """An estimator that is handed `xp.Blocks`. Integer `y` means classes, float `y` values.
+
+    A subclass supplies `fit` and `predict`. For classes, `predict` gives labels, or a probability
+    or a logit for each class in order, which `predict_proba` may give instead. Two classes may
+    share one number. With several targets, a copy is fitted to each.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
         raise NotImplementedError
@@ -61,6 +65,8 @@ class AnyEstimator(Model):
     estimator: Any
     estimator_: Any = learnt()
     matrix_: FilledMatrix | None = learnt()
+    texts_ = cast(list[str] | None, None)  # the columns that CatBoost gets as text
+    is_recoded_ = False  # the estimator knows the classes by their place in `classes_`
 
     def fit(self, X: Blocks, y: Array, sample_weight: Array | None = None) -> Self:
         self.estimator_ = clone(self.estimator, safe=False)
@@ -70,15 +76,26 @@ class AnyEstimator(Model):
         if is_classification(y) and y.ndim == 1 and len(np.unique(y)) == 1:
             self.estimator_ = DummyClassifier()  # most classifiers refuse a single class
         takes_sparse = is_sklearn and get_tags(self.estimator_).input_tags.sparse
-        wants_frame = any(map(_picks_columns, nested(self.estimator_)))
+        wants_frame = picks_columns(self.estimator_)
+        if libraries.library_of(self.estimator_) == "catboost":
+            wants_frame = wants_frame or not X.sparse_names
+            if wants_frame:
+                self.texts_ = libraries.declare_categories(self.estimator_, X.frame())
         self.matrix_ = None if wants_frame else FilledMatrix(X, keep_sparse=takes_sparse)
-        self.estimator_.fit(self._input(X), y, **self._weighting(sample_weight))
-        if hasattr(self.estimator_, "classes_"):
-            self.classes_ = np.asarray(self.estimator_.classes_)
+        last = libraries.last_step(self.estimator_)
+        # XGBoost refuses a gap among the classes, which a fold that lacks a rare one has.
+        self.is_recoded_ = libraries.library_of(last) == "xgboost" and is_classifier(last)
+        if self.is_recoded_:
+            self.classes_, y = np.unique(y, return_inverse=True)
+        libraries.fit_estimator(self.estimator_, self._input(X), y, sample_weight)
+        classes = getattr(self.estimator_, "classes_", None)
+        if classes is not None and np.size(classes) and not self.is_recoded_:
+            self.classes_ = np.asarray(classes)
         return self
 
     def predict(self, X: Blocks) -> Any:
-        return self.estimator_.predict(self._input(X))
+        predicted = self.estimator_.predict(self._input(X))
+        return self.classes_[predicted] if self.is_recoded_ else predicted
 
     @_estimator_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Blocks) -> Any:
@@ -89,25 +106,9 @@ class AnyEstimator(Model):
         return self.estimator_.decision_function(self._input(X))
 
     def _input(self, X: Blocks) -> Any:
-        return X.frame() if self.matrix_ is None else self.matrix_(X)
-
-    def _weighting(self, weights: Array | None) -> dict[str, Array]:
-        if weights is None:
-            return {}
-        last, prefix = self.estimator_, ""
-        while isinstance(last, Pipeline):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        if has_fit_parameter(last, "sample_weight"):
-            return {f"{prefix}sample_weight": weights}
-        current().report.note(f"{type(last).__name__} takes no weights: every row counts alike.")
-        return {}
-
-
-def _picks_columns(estimator: Any) -> bool:
-    if isinstance(estimator, ColumnTransformer | FeatureSet):
-        return True
-    tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
-    return tags is not None and bool(tags.categorical or tags.string)
+        if self.matrix_ is not None:
+            return self.matrix_(X)
+        return X.frame() if self.texts_ is None else libraries.with_text(X.frame(), self.texts_)
 
 
 def as_model(estimator: Any) -> Model:

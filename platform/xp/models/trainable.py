@@ -91,7 +91,7 @@ class Trainable(Model):
         raise NotImplementedError
 
     def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
-        """What `predict` gives for each row."""
+        """What `predict` gives for each row: a value, or the classes' logits or probabilities."""
         raise NotImplementedError
 
     def prepare(self, X: Blocks) -> Blocks:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xp.core import Array, XpError, current, devices
+from xp.core import Array, InputError, XpError, current, devices
 from xp.core.progress import show_progress
 from xp.features.blocks import Blocks
 from xp.models.batches import batches
@@ -108,6 +108,14 @@ class Trainer:
         X, y, weights = self.examples.X, self.examples.y, self.examples.weights
         *inputs, labels = devices.to_tensors([*self.network.inputs(X[rows]), y[rows]], self.device)
         losses = self.network.loss(tuple(inputs), labels)
+        is_crossed = y.ndim == 1 and len(rows) > 1 and losses.shape == (len(rows), len(rows))
+        if is_crossed or (losses.ndim == 0 and weights is not None):
+            raise InputError(
+                f"`loss` must give one value for each of the {len(rows)} rows, not the shape "
+                f'{tuple(losses.shape)}. Use reduction="none", on outputs of the shape of `y`.'
+            )
+        if losses.ndim > 1:
+            losses = losses.flatten(1).mean(dim=1)
         if weights is not None:
             losses = losses * devices.to_tensors([weights[rows].astype(np.float32)], self.device)[0]
         return losses.mean()

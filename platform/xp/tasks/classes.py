@@ -11,6 +11,7 @@ from xp.core import Array, InputError, Truth, limits, unknown
 from xp.evaluation import plots
 from xp.evaluation.class_metrics import best_classes
 from xp.evaluation.metrics import Metric, predicted_class
+from xp.models.own_classifier import as_classifier
 from xp.tasks import decisions
 from xp.tasks.target import Rule, Target
 
@@ -67,6 +68,9 @@ class Classes(Target):
 
     def strata(self, labels: Array) -> Array:
         return labels
+
+    def adapt(self, model: Any) -> Any:
+        return as_classifier(model)
 
     def scores(self, model: Any, X: Any) -> Array:
         """Probabilities in the columns of `names`, whichever classes the model was shown."""

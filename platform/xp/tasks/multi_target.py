@@ -6,11 +6,12 @@ from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from xp.core import Array, Truth, learnt
+from xp.core.component import clone
 from xp.evaluation.base import FormulaMetric, Metric, Resampled, mean_of_defined
 from xp.evaluation.scorers import SklearnScorer, scores_label_sets
+from xp.models.libraries import fit_estimator
 from xp.models.model import Model, mean_importances
 from xp.tasks import decisions
 from xp.tasks.target import Rule, Target
@@ -75,7 +76,7 @@ class MultiOutput(Model):
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
         self.models_ = [clone(self.model, safe=False) for _ in y.T]
         for model, column in zip(self.models_, y.T, strict=True):
-            model.fit(X, np.ascontiguousarray(column), sample_weight=sample_weight)
+            fit_estimator(model, X, np.ascontiguousarray(column), sample_weight)
         return self
 
     def importances(self) -> dict[str, float]:

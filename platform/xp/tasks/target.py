@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 import pandas as pd
 
-from xp.core import Truth
+from xp.core import InputError, Truth, listed
 from xp.core.arrays import Array, as_columns, batched
 from xp.evaluation import plots
 from xp.evaluation.metrics import Metric
@@ -87,6 +87,9 @@ class Values(Target):
 
     def scores(self, model: Any, X: Any) -> Array:
         values = super().scores(model, X).astype(np.float64)
+        if values.shape[1:] != (len(self.columns),):
+            wanted = f"{len(self.columns)} for {listed(self.columns)}"
+            raise InputError(f"The model gives each row {values[0].size} values, not {wanted}.")
         return np.expm1(np.maximum(values, 0)) if self.logarithmic else values
 
     def plots(self, truth: Truth, predictions: Array) -> dict[str, bytes]:
