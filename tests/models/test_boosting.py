@@ -120,11 +120,12 @@ def test_stopping_follows_the_auc_where_enough_rows_are_held_out(booster):
     assert "inner_auc" not in fitted(booster(**QUICK), X, y > 1, metric="roc_auc")[1].curves
 
 
-def test_the_loss_breaks_ties_of_the_metric():
+def test_the_loss_breaks_ties_of_the_metric_and_keeps_a_fit_going():
     rounds = Rounds(100, patience=2)
     for loss in [0.5, 0.4, 0.3, 0.35]:
         assert rounds.advance(lambda loss=loss: [("auc", 1.0, True), ("loss", loss, False)])
-    assert not rounds.advance(lambda: [("auc", 0.9, True), ("loss", 0.1, False)])
+    goes_on = [rounds.advance(lambda: [("auc", 0.9, True), ("loss", 0.1, False)]) for _ in "abc"]
+    assert goes_on == [True, True, False]
     assert rounds.best == 3
 
 

@@ -11,6 +11,7 @@ from xp.core import Array, InputError, as_columns, current, is_classification, l
 from xp.features import blocks, kinds
 from xp.features.blocks import Blocks
 from xp.features.matrices import CodedMatrix, FilledMatrix
+from xp.features.seeding import seeded
 
 
 class Chain(kinds.FeatureSet):
@@ -55,11 +56,11 @@ class Chain(kinds.FeatureSet):
     def fit_transform(self, X: pd.DataFrame, y: Any = None) -> Any:
         y = None if y is None else np.asarray(y)
         seed = current().seed
-        self.features_ = {name: kinds.seeded(each, seed) for name, each in self._named().items()}
+        self.features_ = {name: seeded(each, seed) for name, each in self._named().items()}
         given = Blocks({n: kinds.fit_block(n, each, X, y) for n, each in self.features_.items()})
         if not given.names:
             raise InputError(f"The feature sets before {self.then} give no columns.")
-        self.then_, self.kept_ = kinds.seeded(self.then, seed), None
+        self.then_, self.kept_ = seeded(self.then, seed), None
         is_selector = hasattr(self.then_, "get_support")
         wants_frame = kinds.picks_columns(self.then_) and not is_selector
         self.matrix_ = None if wants_frame else FilledMatrix(given, keep_sparse=True)

@@ -122,15 +122,6 @@ def nested(estimator: Any) -> list[Any]:
     return [estimator, *(value for value in inner if hasattr(value, "get_params"))]
 
 
-def seeded(template: Any, seed: int) -> Any:
-    """A fresh copy in which every `random_state` that was left as None is `seed`."""
-    estimator = clone(template, safe=False)
-    for part in nested(estimator):
-        if getattr(part, "random_state", 0) is None:
-            part.random_state = seed
-    return estimator
-
-
 def picks_columns(estimator: Any) -> bool:
     """Whether it, or an estimator inside it, takes a frame with categories."""
 

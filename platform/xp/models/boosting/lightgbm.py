@@ -18,7 +18,7 @@ from xp.models.boosting.base import BoostedTrees, TreeRows
 from xp.models.boosting.rounds import Measure, Rounds
 
 _BINNED_CELLS_KEPT = 500_000_000
-_ROWS_FOR_USUAL_CATEGORIES = 2_000
+_ROWS_FOR_USUAL_CATEGORIES = 1_000
 _LOSSES = {
     "binary": "binary",
     "multiclass": "multiclass",

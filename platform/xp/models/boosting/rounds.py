@@ -17,7 +17,8 @@ class Rounds:
     """With `patience`, the fit is measured on held-out rows and ends when they stop gaining.
 
     The first measure decides, and later ones break its ties: an AUC of 1 leaves room for better
-    probabilities. The last one is the loss, which must fall by `smallest_gain`.
+    probabilities. The last one is the loss, which must fall by `smallest_gain`. The fit goes on
+    while it does, since a metric of ranks has long flat stretches.
     """
 
     most: int
@@ -26,7 +27,9 @@ class Rounds:
     deadline: float = math.inf
     done: int = 0
     best: int = 0
+    last_gain: int = 0
     to_beat: tuple[float, ...] = ()
+    least_loss: float = math.inf
     curves: dict[str, dict[int, float]] = field(default_factory=dict)
 
     def advance(self, measure: Callable[[], list[Measure]]) -> bool:
@@ -39,9 +42,11 @@ class Rounds:
                 self.curves.setdefault(name, {})[self.done] = value
             losses = tuple(-value if is_gain else value for _, value, is_gain in measures)
             if not (losses and self.best) or losses < self.to_beat:
-                self.best = self.done
+                self.best = self.last_gain = self.done
                 self.to_beat = (*losses[:-1], *(last - self.smallest_gain for last in losses[-1:]))
-        return goes_on and not (self.patience and self.done - self.best >= self.patience)
+            if losses and losses[-1] < self.least_loss - self.smallest_gain:
+                self.least_loss, self.last_gain = losses[-1], self.done
+        return goes_on and not (self.patience and self.done - self.last_gain >= self.patience)
 
     def report(self, prefix: str) -> None:
         for name, values in self.curves.items():
