@@ -138,7 +138,7 @@ def _read(recipe: Recipe, folder: Path | None) -> tuple[Workbench, list[Finding]
 
 
 def _examine(recipe: Recipe, bench: Workbench) -> list[Finding]:
-    with forked_rng(), using(resources=bench.data.resources, seed=recipe.run.seed):
+    with forked_rng(), bench.context():
         findings = [*rows.columns(bench), *rows.rare_classes(bench)]
         findings += leaks.own_labels(recipe, bench)
         if bench.data.test and not bench.data.rows.columns.isin(bench.data.test.rows.columns).all():

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from xp.api.result import Result
+from xp.checks.preflight import preflight
 from xp.config.files import Config, read_config
-from xp.config.recipe import Recipe
+from xp.config.recipe import Recipe, Splitter
 from xp.core import InputError, passwords
 from xp.core.experiment import Experiment
 from xp.core.files import check_destination
@@ -28,7 +29,7 @@ def run(
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     config: Location | None = None,
-    folds: int | Location | None = None,
+    folds: int | Location | Splitter | None = None,
     seed: int | None = None,
     jobs: int = 1,
     cluster: str | None = None,
@@ -49,8 +50,8 @@ def run(
         The dotted keys of `--set`. They override the config file, which overrides the preset.
     config : path, optional
         A YAML or JSON file of such keys.
-    folds : int or path, optional
-        How many folds, by default 5, or a file of ids and fold numbers.
+    folds : int, path or splitter, optional
+        How many folds, by default 5, a file of ids and fold numbers, or a scikit-learn splitter.
     seed : int, optional
         Seeds the folds and the models. By default 0.
     jobs : int
@@ -84,6 +85,7 @@ def open_run(
         bench = Workbench(recipe, None if data is None else Path(data), workers)
         if destination and bench.data.test is None:
             raise InputError(f"{bench.folder} has no test rows to write to {out}.")
+        preflight(bench)
         with open_store() as store:
             yield bench, store, destination
 

@@ -73,6 +73,7 @@ class Columns(LabelFree):
         useful = [name for name, role in roles.items() if role in ("number", "category", "date")]
         if not useful and "text" not in roles.values():  # then they are all there is to learn from
             useful = [name for name, role in roles.items() if role == "identifier"]
+            useful = [name for name in useful if name not in current().scheme.unlearnt]
         for kind, heading in _LEFT_OUT.items():
             if names := [name for name in X if roles[name] == kind and name not in useful]:
                 current().report.note(f"{heading}: {listed(names)}.")
