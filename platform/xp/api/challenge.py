@@ -110,7 +110,8 @@ def _on_newer_rows(store: Store, holder: Version, version: Version, outcome: Out
     found = now.rows.index.astype(str).get_indexer(outcome.truth.ids.astype(str))
     is_kept = (found >= 0).all() and np.array_equal(now.labels[found], outcome.truth.labels)
     if is_kept and predictor.profile:
-        is_kept = predictor.profile.seen.among(predictor.task, now.rows.iloc[found]).all()
+        is_seen = predictor.profile.seen.among(predictor.task, now.rows.iloc[found])
+        is_kept = is_seen is None or is_seen.all()
     if not is_kept:
         raise _NotComparable(f"They ran on different data, and {folder} has changed since.")
     with _or_not_comparable(f"{holder} cannot be scored on its rows: "):

@@ -75,15 +75,14 @@ def score_rows(store: Store, reference: str, path: Path, *, only_new: bool = Fal
     predictor = load_predictor(store, reference)
     with progress.bar("predicting"):
         data = read_labelled(predictor.task, path)
-        if predictor.profile:
-            is_seen = predictor.profile.seen.among(predictor.task, data.rows)
-        else:
+        is_seen = predictor.profile and predictor.profile.seen.among(predictor.task, data.rows)
+        if is_seen is None:
             is_seen = _among_scored(load_outcome(store, find_run(store, reference)).truth, data)
         return ScoredRows.of(predictor, data, is_seen, only_new=only_new)
 
 
 def _among_scored(scored: Truth, data: Data) -> Array:
-    """All that a model without a profile tells: a row has the id and label of one it scored."""
+    """What is left where a model has no hashes: a row has the id and label of one it scored."""
     found = pd.Index(scored.ids.astype(str)).get_indexer(data.rows.index.astype(str))
     is_alike = (as_columns(scored.labels)[found] == as_columns(data.labels)).all(axis=1)
     return np.asarray((found >= 0) & is_alike)

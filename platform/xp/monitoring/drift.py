@@ -45,12 +45,12 @@ def compare(profile: RowProfile, rows: pd.DataFrame) -> list[ColumnDrift]:
     """One entry for each profiled column that the rows have, the worst first."""
     rows, found = rows.iloc[sampled(len(rows))], []
     for name, known in profile.columns.items():
-        if name in rows and len(rows):
-            if isinstance(known, NumberProfile):
-                signs = _of_numbers(name, known, profile.rows, rows[name])
-            else:
-                signs = _of_categories(name, known, profile.rows, rows[name])
-            found.append(max(signs, key=_severity))
+        if name not in rows or not len(column := rows[name]):
+            continue
+        if isinstance(known, CategoryProfile):
+            found.append(max(_of_categories(name, known, profile.rows, column), key=_severity))
+        elif known.is_length == (column.dtype.kind == "O"):  # a blend may read it otherwise
+            found.append(max(_of_numbers(name, known, profile.rows, column), key=_severity))
     return sorted(found, key=_severity, reverse=True)
 
 

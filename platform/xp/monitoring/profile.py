@@ -11,7 +11,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from xp.core import Array, Data, take, using
 from xp.features.matrices import in_days
 from xp.features.roles import column_roles, declared_columns
-from xp.monitoring.seen import SeenRows, without_labels
+from xp.monitoring.seen import SeenRows
 from xp.tasks.summaries import Summarises
 from xp.tasks.task import Task
 
@@ -87,7 +87,7 @@ class TrainingProfile:
     def of(cls, task: Task, data: Data, scored: Array, predictions: Array) -> Self:
         # Where the data brings its own split, later rows resemble the scored ones.
         chosen = sampled(len(data.rows)) if data.folds is None else scored[sampled(len(scored))]
-        rows = without_labels(task, data.rows.iloc[chosen])
+        rows = data.rows.iloc[chosen].drop(columns=list(getattr(task, "label_columns", ())))
         if (groups := take(data.groups, chosen)) is not None:
             rows = rows.drop(columns=[name for name in rows if _names_groups(rows[name], groups)])
         answers = pd.DataFrame()

@@ -1,7 +1,7 @@
 """Tells the rows that a model trained on from new ones, without keeping them."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -29,38 +29,48 @@ class SeenRows:
     """
 
     keys: Array
+    kinds: dict[Any, str]  # of the columns that were hashed
     by_id: bool
 
     @classmethod
     def of(cls, task: Task, rows: pd.DataFrame) -> Self:
-        cells = _keys(task, rows)
-        keys, counts = np.unique(cells, return_counts=True)
+        cells = _cells(task, rows)
+        kinds = {name: _kind(column) for name, column in cells.items()}
+        unique, counts = np.unique(keys := _keys(cells, kinds), return_counts=True)
         is_telling = (counts == 1).sum() >= (1 - _MOST_TWINS) * len(rows)
         if is_telling or isinstance(task, IdentifiesRows):
-            return cls(keys, by_id=False)
-        return cls(np.unique(_mixed(cells, rows.index.astype(str))), by_id=True)
+            return cls(unique, kinds, by_id=False)
+        return cls(np.unique(_mixed(keys, rows.index.astype(str))), kinds, by_id=True)
 
-    def among(self, task: Task, rows: pd.DataFrame) -> Array:
-        """A mask of the rows that match a training row."""
-        keys = _keys(task, rows)
+    def among(self, task: Task, rows: pd.DataFrame) -> Array | None:
+        """A mask of the rows that match a training row, or None if they are read otherwise."""
+        cells = _cells(task, rows)
+        if any(name not in cells or _kind(cells[name]) != self.kinds[name] for name in self.kinds):
+            return None
+        keys = _keys(cells, self.kinds)
         keys = _mixed(keys, rows.index.astype(str)) if self.by_id else keys
         return np.asarray(self.keys[np.searchsorted(self.keys, keys) % len(self.keys)] == keys)
 
 
-def without_labels(task: Task, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.drop(columns=list(getattr(task, "label_columns", ())), errors="ignore")
-
-
-def _keys(task: Task, rows: pd.DataFrame) -> Array:
+def _cells(task: Task, rows: pd.DataFrame) -> pd.DataFrame:
     cells = task.row_identity(rows) if isinstance(task, IdentifiesRows) else task.content(rows)
-    keys = np.zeros(len(rows), np.uint64)
-    for _, column in pd.DataFrame(cells).sort_index(axis=1, key=lambda c: c.astype(str)).items():
-        if is_datetime64_any_dtype(column):
-            keys = _mixed(keys, in_days(column))
-        elif is_numeric_dtype(column):
-            keys = _mixed(keys, pd.Index(_rounded(column.to_numpy(np.float64, na_value=np.nan))))
+    return cells if isinstance(cells, pd.DataFrame) and len(cells) == len(rows) else rows
+
+
+def _kind(column: pd.Series) -> str:
+    if is_datetime64_any_dtype(column):
+        return "date"
+    return "number" if is_numeric_dtype(column) else "text"
+
+
+def _keys(cells: pd.DataFrame, kinds: dict[Any, str]) -> Array:
+    keys = np.zeros(len(cells), np.uint64)
+    for name, kind in kinds.items():
+        if kind == "number":
+            values = pd.Index(_rounded(cells[name].to_numpy(np.float64, na_value=np.nan)))
         else:
-            keys = _mixed(keys, column.astype(str))
+            values = in_days(cells[name]) if kind == "date" else cells[name].astype(str)
+        keys = _mixed(keys, values)
     return keys
 
 
