@@ -32,12 +32,14 @@ class Clock:
         if self.form == "parts":
             units = ("year", "month", "day", "hour", "minute")
             parts = {"day": 1} | {u: rows[n] for u, n in zip(units, self.columns, strict=False)}
-            column = pd.to_datetime(pd.DataFrame(parts).astype(np.float64), errors="coerce")
+            table = pd.DataFrame(parts).astype(np.float64)
+            table["year"] = table["year"].mask(table["year"] < 100, table["year"] + 2000)
+            column = pd.to_datetime(table, errors="coerce")
         elif self.form in _DIGITS:
             digits = column.astype(np.float64).round().astype("Int64").astype(str)
             column = pd.to_datetime(digits, format=_DIGITS[self.form], errors="coerce")
         if self.is_calendar:
-            column = (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(days=1)
+            column = (column - pd.Timestamp("1970-01-01", tz=column.dt.tz)) / pd.Timedelta(days=1)
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
 
     def spell(self, span: float) -> str:
