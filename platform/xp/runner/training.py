@@ -54,8 +54,9 @@ def train(
     as_scored = FoldEnsemble(target, [validation.fold_model(job) for job in folds])
     with bench.context(report=outcome.report):
         final = [validation.fold_model(job) for job in refits]
+        known: dict[str, FittedFeatures] = {}
         ensemble = FoldEnsemble(
-            target, final or [_with_every_label(fold, bench) for fold in as_scored.folds]
+            target, final or [_with_every_label(fold, bench, known) for fold in as_scored.folds]
         )
         if bench.data.test:
             stamps = [validation.steps[job.key].stamp for job in refits or folds]
@@ -90,7 +91,9 @@ def _described_test(bench: Workbench, validation: Validation) -> tuple[Array, di
     return first or (np.arange(0), {})
 
 
-def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
+def _with_every_label(
+    fold: FoldModel, bench: Workbench, known: dict[str, FittedFeatures]
+) -> FoldModel:
     """New rows have no label to leak, so cross-fitted sets may describe them from all labels."""
     data, features = bench.data, dict(fold.features)
     for name, fitted in fold.features.items():
@@ -100,7 +103,9 @@ def _with_every_label(fold: FoldModel, bench: Workbench) -> FoldModel:
             with using(groups=data.groups, times=data.times):
                 key = digest(fitted.stamp, "every label", bench.y)
                 step = bench.cache.remember(key, f"features.{name}, every label", relearn)
-            features[name] = FittedFeatures(step.value, step.stamp)
+            # Folds often relearn the very same, which then describes new rows only once.
+            relearnt = FittedFeatures(step.value, step.stamp)
+            features[name] = known.setdefault(digest(name, step.value), relearnt)
     return FoldModel(features, fold.model)
 
 

@@ -81,6 +81,8 @@ def for_any_width(target: Target, rule: Rule) -> Rule:
 def keep(target: Target, predict: PredictFunction, rows: pd.DataFrame) -> Array:
     if isinstance(target, Summarises):
         return target.keep(predict, rows)
+    if len(rows) == 1:  # a served row has no time for the rest
+        return predict(rows)
     batches = target.batches(rows)
     predictions = np.concatenate([predict(rows.iloc[batch]) for batch in batches])
     return np.asarray(predictions[np.argsort(np.concatenate(batches))])
