@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from xp.core import Array, PredictFunction, Truth, Unlabelled
+from xp.core import Array, Data, PredictFunction, Truth, Unlabelled
+from xp.monitoring.reading import read_labelled
 from xp.results.predictor import Predictor
 from xp.tasks.protocols import ParsesRequests
 from xp.tasks.task import Task
@@ -20,6 +21,10 @@ class JoinedTasks(Task):
     def read_test(self, folder: Path) -> Unlabelled:
         tests = [each.read_test(folder) for each in self.readers]
         return Unlabelled(_side_by_side([each.rows for each in tests]), tests[0].layout)
+
+    def read_labelled(self, path: Path) -> Data:
+        first, *others = (read_labelled(each, path) for each in self.readers)
+        return replace(first, rows=_side_by_side([first.rows, *(each.rows for each in others)]))
 
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
         return _side_by_side(
