@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 from pydantic import Field, InstanceOf
-from sklearn.base import clone
 
 from xp.config import keys, values
 from xp.config.discovery import find_blender, find_experiment, load_metric
 from xp.core import Component, Count, InputError, unknown
+from xp.core.component import clone
 from xp.core.experiment import Experiment, name_of, summary_of
 from xp.evaluation.metrics import METRICS, find_metric
+from xp.features.chain import chained
 from xp.tasks.task import Task
 
 
@@ -97,7 +98,7 @@ class Recipe:
 
     @property
     def active_features(self) -> dict[str, Any]:
-        return {name: each for name, each in self.features.items() if name not in self.switched_off}
+        return chained({n: each for n, each in self.features.items() if n not in self.switched_off})
 
     @property
     def active_members(self) -> list["Recipe"]:

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from xp.core import Array, InputError, Report, XpError
+from xp.core.component import clone
 from xp.ensemble.blender import Blender, Objective
 from xp.ensemble.blenders import Mean
 from xp.features.blocks import Blocks

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from xp.core import Array, InputError, PredictFunction, current, learnt, using
+from xp.core.component import clone
 from xp.core.context import FitControl
 from xp.core.experiment import register
 from xp.ensemble.blender import Blender, Objective

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from sklearn.base import clone
-
+from xp.core.component import clone
 from xp.features.kinds import nested
 
 

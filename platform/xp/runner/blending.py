@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from sklearn.base import clone
-
 from xp.config.keys import as_estimator
 from xp.config.recipe import Recipe
 from xp.core import Report
+from xp.core.component import clone
 from xp.ensemble.blend import blend_outcomes
 from xp.ensemble.stacking import Stacking
 from xp.results.outcome import Outcome

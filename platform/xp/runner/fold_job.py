@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from xp.caching.cache import Cache, Checkpoints, Step, compute_step
 from xp.caching.digests import digest
 from xp.core import Array, Data, InputError, take
+from xp.core.component import clone
 from xp.core.context import Context, FitControl, current, using
 from xp.core.memory import release_freed
 from xp.core.scheme import Scheme

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from xp.caching.cache import Step
 from xp.caching.digests import digest
 from xp.config.keys import as_estimator
 from xp.config.recipe import Recipe
 from xp.core import Array, Report, progress, take
+from xp.core.component import clone
 from xp.core.data import without_labels
 from xp.core.folds import NEVER_SCORED
 from xp.core.seeding import seed_globals
