@@ -46,9 +46,9 @@ def test_numbers_in_any_spelling(cents, marks, negative):
 
 
 @given(
-    moments=st.lists(st.datetimes(datetime(1970, 1, 1), datetime(2060, 1, 1)), max_size=5),
+    moments=st.lists(st.datetimes(datetime(1970, 1, 1), datetime(2039, 1, 1)), max_size=5),
     day=st.sampled_from(
-        ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%Y", "%d %b %Y", "%B %d, %Y"]
+        ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%y", "%m/%d/%Y", "%d %b %Y", "%B %d, %Y"]
     ),
     clock=st.sampled_from([" %H:%M", " %I:%M %p", " %H:%M:00"]),
 )

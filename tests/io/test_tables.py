@@ -13,7 +13,6 @@ import xp
 from xp.core import limits
 from xp.core.context import Report, using
 from xp.io import delimited
-from xp.io.tables import count_columns
 
 ROWS = [["007", "Zürich", "1.5"], ["07", "a, b", "-2"], ["8", 'say "hi"', "30"], ["9", "x", "4"]]
 NAMES = ["id", "city", "size"]
@@ -48,7 +47,6 @@ SAVED = {
     "padded title": "Cities,,\n,,\n" + CLEAN,
     "comments": "# exported today\n# by hand\n" + CLEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
-    "units": "id,city,size\n,,km\n" + BODY,
     "total": CLEAN + "Total,,33.5\n",
     "decomposed accent": CLEAN.replace("ü", "u\u0308"),
 }
@@ -100,19 +98,12 @@ def test_data_that_only_looks_like_decoration_is_kept(text, options, cells):
     assert "|".join(read(text, **options).to_numpy().ravel()) == cells
 
 
-@pytest.mark.parametrize("how", SAVED)
-def test_columns_are_counted_however_the_table_was_saved(how):
-    Path("table").write_bytes(SAVED[how].encode())
-    assert count_columns(Path("table")) == 3
-
-
 def test_whatever_is_skipped_is_reported():
     with using(report=Report()) as context:
-        read("Cities\n" + SAVED["units"] + "Total,,33.5\n")
+        read("Cities\n" + SAVED["total"])
     assert [note.split(": ")[1] for note in context.report.notes] == [
-        "skipped the title, up to line 1.",
-        "skipped line 3, a row of units.",
-        "skipped line 8, a row of totals.",
+        "skipped the title, above line 2.",
+        "skipped line 7, the totals.",
     ]
 
 

@@ -120,7 +120,7 @@ def test_groups_and_times_come_from_the_named_columns():
     [
         ("train", "id,x,y\n", {}, "train.csv has no rows"),
         ("train", "id,x,y\n1,1,a\n1,2,b\n", {}, "train.csv, line 3, column 'id'.*repeats"),
-        ("train", "id,x,y\n1,1,a\n2,2,\n3,3,b\n", {}, "train.csv, line 3, column 'y'"),
+        ("train", "id,x,y\n1,1,\n2,2,NA\n", {}, "nothing but 2 rows without a label"),
         ("train", "id,x,y\n1,1,a\n2,2,a\n", {}, "nothing to learn"),
         ("train", "id,x,y\n1,1,a\n2,2\n3,3,b\n", {}, "train.csv, line 3: 2 fields"),
         ("train", "id,x,y\n1,1,2\n2,2,-3\n", {"metric": "rmsle"}, "line 3.*negative"),
@@ -141,6 +141,6 @@ def test_bad_input_is_refused_with_its_place(name, text, parameters, message):
 
 
 def test_a_missing_file_is_named():
-    write("data/training.txt", "")
-    with pytest.raises(xp.InputError, match=r"no train\.csv.*training\.txt"):
+    write("data/notes.txt", "")
+    with pytest.raises(xp.InputError, match=r"no train\.csv.*notes\.txt"):
         read()

@@ -3,15 +3,20 @@
 Format 1 is a pickle that names each class by its module, for tasks as for models.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from xp.artifacts import pickles, type_tags
 from xp.core import Array
+from xp.io import cells, numbers
+from xp.io.cells import FileStyle
+from xp.io.kinds import DateColumn, NumberColumn, TextColumn
 from xp.results.predictor import Predictor
 from xp.usercode import sources
 
@@ -22,10 +27,10 @@ _TAGS = {
     "arrays.spans": "concatenate_ranges",
     "metrics._is_right": "_is_correct",
     "metrics._surprise": "_log_loss",
-    "reading.kinds.Dates": "DateColumn",
-    "reading.kinds.Numbers": "NumberColumn",
+    "reading.kinds.Dates": "Format1Dates",
+    "reading.kinds.Numbers": "Format1Numbers",
     "reading.kinds.Style": "FileStyle",
-    "reading.kinds.Text": "TextColumn",
+    "reading.kinds.Text": "Format1Text",
     "running.scorers.Ensemble": "FoldEnsemble",
     "tasks.table_targets.OneForEach": "MultiOutput",
     "tasks.table_targets.Several": "MultiTarget",
@@ -49,6 +54,43 @@ _TAGS = {
 }
 
 
+class Format1Numbers(NumberColumn):
+    """Any currency was dropped, `2-` was negative, and `%` could be left off."""
+
+    def read(self, column: pd.Series, source: object, style: FileStyle) -> tuple[Any, Array]:
+        if not cells.is_number_typed(column):
+            column = numbers.bare(cells.to_text(column), self.unit)
+            column = column.str.replace(f" ?{numbers.CURRENCY} ?", "", regex=True)
+            column = column.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
+        return NumberColumn(dtype=self.dtype).read(column, source, style)
+
+
+class Format1Dates(DateColumn):
+    """A year of two digits came last and ended in 2068, and far dates were dates."""
+
+    def read(self, column: pd.Series, source: object, style: FileStyle) -> tuple[Any, Array]:
+        day_first = self.day_first if style.day_first is None else style.day_first
+        style = FileStyle(day_first=day_first is not False, last_year=2068)
+        moments, strays, _ = cells.read_dates(column, source, style)
+        if column.dtype.kind != "M":
+            is_far = (moments >= np.datetime64("3000")) | (moments < np.datetime64("1000"))
+            moments[is_far] = np.datetime64("NaT")
+        return moments, strays
+
+
+class Format1Text(TextColumn):
+    """`v1.0` was `v1`."""
+
+    def usual(self, value: str) -> str | None:
+        return super().usual(re.sub(r"(?<=\w)\.0*\s*$", "", value))
+
+
+def _upgrade_table(table: Any) -> None:
+    """Only a blank was no label, and labels were submitted as training spelt them."""
+    blank = {name: [""] for name in vars(table).get("targets_", ())}
+    vars(table).update(columns_=[], missing_labels_=blank, sample_labels_={})
+
+
 def _renaming(**names: str) -> Callable[[Any], None]:
     def rename(instance: Any) -> None:
         state = vars(instance)
@@ -60,6 +102,7 @@ def _renaming(**names: str) -> Callable[[Any], None]:
 # What brings an instance's attributes up to date, by the tag of its class or of a base.
 _UPGRADES: dict[str, Callable[[Any], None]] = {
     "Predictor": _renaming(fold_scorer="predict_held_out", scorer="predict_new"),
+    "Table": _upgrade_table,
     "WithCode": _renaming(scorer="predict"),
     "EmbeddingTable": _renaming(pace="lr_scale"),
     "TextOverlap": _renaming(rarity_="idf_"),

@@ -4,7 +4,6 @@ The task writes two, from opposite predictions. Columns that hold the same in bo
 rows, and the others are predictions. So no task needs to describe its format.
 """
 
-import csv
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,9 +15,11 @@ import pandas as pd
 from xp.checks.findings import Finding
 from xp.core import InputError, Unlabelled, listed
 from xp.io import cells, numbers
-from xp.io.paths import open_text
+from xp.io.dialect import Dialect
+from xp.io.paths import format_of, open_text
 from xp.io.tables import read_table
 from xp.tasks.classes import Classes
+from xp.tasks.protocols import FollowsSample
 from xp.tasks.task import Task
 
 CHECKS = {
@@ -44,19 +45,26 @@ class _Form:
 
 def submission(task: Task, test: Unlabelled, path: Path) -> Iterator[Finding]:
     form = _form(task, test.layout)
-    expected = list(form.low)
+    asked = task.asked_columns(test.layout) if isinstance(task, FollowsSample) else None
+    expected = asked or list(form.low)
     try:
-        names = None if form.has_header else expected
-        table = read_table(path, names=names, separator=form.separator, exact=True)
+        table = read_table(
+            path,
+            names=None if form.has_header else expected,
+            header=form.has_header,
+            separator=form.separator,
+            exact=True,
+            keep_empty=True,
+        )
     except InputError as error:
         yield Finding("columns", "fail", str(error))
         return
-    yield from _first_line(path, table, form)
+    yield from _first_line(path, table, form, expected)
     if len(table) != len(form.low):
         yield Finding("rows", "fail", f"{path} has {len(table):,} rows, not {len(form.low):,}.")
     if (keys := form.keys) and set(keys) <= set(table):
         yield from _ids(table[keys], form, path)
-    predicted = [name for name in expected if name not in keys and name in table]
+    predicted = [name for name in form.low if name not in keys and name in table]
     yield from _values(table[predicted].apply(cells.to_text), task, form, path)
 
 
@@ -79,22 +87,21 @@ def _form(task: Task, layout: pd.DataFrame) -> _Form:
 
 def _records(path: Path, separator: str) -> list[list[str]]:
     with open_text(path) as file:
-        return list(
-            csv.reader(file, delimiter=separator, quotechar='"' if separator == "," else None)
-        )
+        return [cells or [] for _, cells in Dialect(separator, separator == ",").rows(file)]
 
 
-def _first_line(path: Path, table: pd.DataFrame, form: _Form) -> Iterator[Finding]:
+def _first_line(
+    path: Path, table: pd.DataFrame, form: _Form, expected: list[str]
+) -> Iterator[Finding]:
     """The reader forgives a title or another separator, but a contest's will not."""
-    expected = list(form.low)
     if list(table) != expected:
         message = f"{path} has the columns {listed(table, 8)}, not {listed(expected, 8)}."
         is_reordered = set(table) == set(expected)
         names = sorted(set(table) ^ set(expected))
         yield Finding("columns", "warn" if is_reordered else "fail", message, names)
-    elif path.suffix.lower() != ".parquet":
+    elif format_of(path) not in (".parquet", ".xlsx"):
         with open_text(path) as file:
-            first = next(csv.reader([file.readline()], delimiter=form.separator), [])
+            first = next(Dialect(form.separator).rows([file.readline()]), (1, None))[1] or []
         if len(first) != len(expected) or table.index[0] != 1 + form.has_header:
             start = "the header" if form.has_header else "the first row"
             message = f"Line 1 of {path} should be {start}, separated by {form.separator!r}."
@@ -125,9 +132,11 @@ def _values(table: pd.DataFrame, task: Task, form: _Form, path: Path) -> Iterato
     target, metric, shares = task.target_, task.metric_, []
     parts = [part for part in getattr(target, "parts", [target]) if isinstance(part, Classes)]
     labels = {name for part in parts for name in part.names}
+    spellings = getattr(task, "sample_labels_", {})
+    labels = {spelt for own in spellings.values() for spelt in own.values()} or labels
     for name, text in table.items():
         faults = {"is empty": text.str.strip() == ""}
-        is_label = metric.needs == "labels" and (not parts or form.low[name].isin(labels).all())
+        is_label = form.low[name].isin(labels).all() if parts else metric.needs == "labels"
         if is_label and parts:
             faults[f"is not one of the labels {listed(sorted(labels))}"] = ~text.isin(labels)
         elif not is_label and form.low[name].str.contains(".", regex=False).all():

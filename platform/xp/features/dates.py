@@ -9,7 +9,6 @@ from pandas.api.types import is_datetime64_any_dtype
 
 from xp.core import InputError, learnt
 from xp.features.kinds import LabelFree
-from xp.features.matrices import in_days
 from xp.features.roles import columns_for
 
 _PARTS = ("month", "day", "day_of_week", "day_of_year", "hour", "minute")
@@ -38,11 +37,16 @@ class Dates(LabelFree):
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
+        if not self.parts_:
+            return None
+        moments = {name: X[name].array for name in self.parts_}
         columns = {
-            f"{name} {part.replace('_', ' ')}": getattr(X[name].dt, part)
+            f"{name} {part.replace('_', ' ')}": getattr(moments[name], part)
             for name, parts in self.parts_.items()
             for part in parts
         }
         for first, second in combinations(list(self.parts_)[:_MOST_DATES_PAIRED], 2):
-            columns[f"days from {first} to {second}"] = in_days(X[second]) - in_days(X[first])
-        return pd.DataFrame(columns, dtype=np.float32) if columns else None
+            start, end = (moments[name].to_numpy("datetime64[us]") for name in (first, second))
+            columns[f"days from {first} to {second}"] = (end - start) / np.timedelta64(1, "D")
+        values = np.array(list(columns.values()), dtype=np.float32).T
+        return pd.DataFrame(values, X.index, list(columns), copy=False) if columns else None

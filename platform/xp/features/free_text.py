@@ -10,9 +10,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from xp.core import learnt
 from xp.features.kinds import LabelFree
-from xp.features.roles import columns_for
+from xp.features.roles import UNSPACED, columns_for
 
-_TOKEN = r"[\u3040-\u30ff\u4e00-\u9fff]|\w+|[!?]"  # scripts without spaces go by character
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # `\w` would cut Indic words at each vowel
+_TOKEN = rf"[{UNSPACED}]|(?:(?![{UNSPACED}])[\w{_MARKS}])+|[!?]"
 _MOST_TEXTS_FITTED = 100_000
 
 
@@ -73,18 +74,18 @@ class Topics(Words):
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        columns = {}
+        blocks, names = [], []
         for name, vectorizer in self.vectorizers_.items():
             texts = _texts(X[name])
             topics = vectorizer.transform(texts) @ self.axes_[name]
-            columns[f"{name} length"] = texts.str.len().to_numpy(np.float32)
-            columns |= {f"{name} topic {number}": each for number, each in enumerate(topics.T)}
-        return pd.DataFrame(columns, index=X.index) if columns else None
+            blocks += [np.array([len(text) for text in texts], np.float32)[:, None], topics]
+            names += [f"{name} length", *(f"{name} topic {n}" for n in range(topics.shape[1]))]
+        return pd.DataFrame(np.hstack(blocks), X.index, names, copy=False) if blocks else None
 
 
-def _texts(column: pd.Series) -> pd.Series:
-    return column.astype(str).fillna("")
+def _texts(column: pd.Series) -> list[str]:
+    return list(map(str, column.to_numpy(object, na_value="")))
 
 
-def _sampled(column: pd.Series) -> pd.Series:
+def _sampled(column: pd.Series) -> list[str]:
     return _texts(column.iloc[:: -(-len(column) // _MOST_TEXTS_FITTED)])

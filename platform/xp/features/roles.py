@@ -13,6 +13,10 @@ from xp.io.names import find_column
 
 Role: TypeAlias = Literal["number", "category", "date", "text", "identifier", "constant", "group"]
 
+# Scripts without spaces, in which each character counts as a word: Thai, Lao, Tibetan, Burmese,
+# Khmer, Japanese and Chinese.
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+
 _ROWS_SAMPLED = 2_000
 _FEWEST_ROWS_TO_JUDGE = 30
 _NEARLY_ALL = 0.98
@@ -70,8 +74,12 @@ def _role(column: pd.Series) -> Role:
 
 
 def _are_sentences(values: pd.Series) -> bool:
-    words = values.str.count(r"\pL+(\s|$|\pP)|\p{Han}")
-    is_spaced = values.str.contains(r"\s|\p{Han}").mean() > 0.5
+    """Or lists such as `["red", "sale"]`, whose items count as words."""
+    if values.str.fullmatch(r"(?s)\[.*\]").all():
+        return True
+    spaced = values.str.replace(f"[{UNSPACED}]", "x ", regex=True)
+    words = spaced.str.count(r"[\pL\pM]+(\s|$|\pP)")
+    is_spaced = spaced.str.contains(r"\s").mean() > 0.5
     return bool(words.mean() >= _WORDS_OF_A_TEXT and is_spaced)
 
 

@@ -1,5 +1,9 @@
 """Text, numbers, dates and ids from columns that `read_table` gave."""
 
+import json
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_integer_dtype
@@ -7,6 +11,22 @@ from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_integer
 from xp.core import Array, InputError
 from xp.io import dates, numbers
 from xp.io.numbers import Mark
+
+
+@dataclass(frozen=True)
+class FileStyle:
+    """How a file writes what a single cell leaves open. None where that is not known."""
+
+    decimal: Mark | None = None
+    day_first: bool | None = None
+    year_first: bool = False
+    last_year: int | None = None
+
+    @property
+    def order(self) -> dates.Order | None:
+        if self.year_first or self.day_first is None:
+            return "ymd" if self.year_first else None
+        return "dmy" if self.day_first else "mdy"
 
 
 def place_of_first(chosen: pd.Series | Array, column: pd.Series, source: object) -> str:
@@ -31,7 +51,8 @@ def refuse_first(wrong: pd.Series | Array, column: pd.Series, source: object, pr
         How the message ends, such as "is negative".
     """
     if wrong.any():
-        raise InputError(f"{place_of_first(wrong, column, source)} {problem}.")
+        stop = "" if "--set" in problem else "."  # it would be pasted with the option
+        raise InputError(f"{place_of_first(wrong, column, source)} {problem}{stop}")
 
 
 def is_number_typed(column: pd.Series) -> bool:
@@ -42,9 +63,55 @@ def to_text(column: pd.Series) -> pd.Series:
     """Cells of any type as a CSV file would hold them."""
     if column.dtype == "str":
         return column.fillna("") if column.hasnans else column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return to_text(pd.Series(np.asarray(column), column.index, name=column.name))
+    if column.dtype == object:
+        column = column.map(_cell_text, na_action="ignore")
     text = column.astype(str).fillna("")
     is_whole = is_float_dtype(column) and (column.dropna() % 1 == 0).all()
     return text.str.removesuffix(".0") if is_whole else text
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, list | tuple | dict | np.ndarray):
+        return json.dumps(cell, ensure_ascii=False, default=_plain)
+    return str(cell)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else _cell_text(value)
+
+
+def is_missing(column: pd.Series) -> Array:
+    """Find the cells that are blank or say `NA`, `NaN`, `null`, `?` or the like.
+
+    Parameters
+    ----------
+    column : Series
+        Cells as `read_table` gives them.
+    """
+    return np.asarray(numbers.is_missing(to_text(column)))
+
+
+def to_booleans(column: pd.Series, source: object) -> Array:
+    """Read `1` and `0`, `yes` and `no` or `true` and `false` as floats, with NaN where missing.
+
+    Parameters
+    ----------
+    column : Series
+        Cells as `read_table` gives them, indexed by line.
+    source : object
+        How a message names the file.
+    """
+    values = spelt_booleans(to_text(column))
+    refuse_first(np.isnan(values) & ~is_missing(column), column, source, "is neither 0 nor 1")
+    return values
+
+
+def spelt_booleans(text: pd.Series) -> Array:
+    return np.array(text.str.strip().str.lower().map(numbers.BOOLEANS), dtype=np.float64)
 
 
 def tidied(text: pd.Series) -> pd.Series:
@@ -68,7 +135,7 @@ def read_numbers(
         return values, none
     text = numbers.bare(text, unit)
     if (mark := numbers.shown_mark(text) or decimal) is None:
-        advice = "Remove thousands commas, or name the decimal mark: --set decimal=',' or '.'"
+        advice = "Name the decimal mark: --set decimal=. or --set decimal=,"
         problem = f"may have a decimal or a thousands comma. {advice}"
         refuse_first(numbers.fits(text, ",") & text.str.contains(","), column, source, problem)
     values = numbers.spelt_numbers(text, mark or ".")
@@ -92,6 +159,9 @@ def to_numbers(
         The decimal mark, for a column that does not show it.
     """
     values, strays = read_numbers(column, source, decimal)
+    if strays.any():
+        unit = numbers.shared_unit(to_text(column))
+        values, strays = read_numbers(column, source, decimal, unit)
     refuse_first(np.isnan(values) if required else strays, column, source, "is not a number")
     if required:
         refuse_first(np.isinf(values), column, source, "is not a finite number")
@@ -99,27 +169,41 @@ def to_numbers(
 
 
 def read_dates(
-    column: pd.Series, source: object, day_first: bool | None = None
-) -> tuple[Array, Array]:
+    column: pd.Series, source: object, style: FileStyle
+) -> tuple[Array, Array, dates.Order | None]:
     """Moments in UTC with NaT for all else, and a mask of cells that are neither dates nor blank.
 
-    `day_first` settles `01/02/2024` where no other cell of the column does.
+    Last comes the order of day, month and year. The `style` gives it where the cells do not.
     """
     if is_datetime64_any_dtype(column):
         moments = pd.to_datetime(column, utc=True).dt.tz_localize(None)
-        return np.array(moments, dtype="datetime64[us]"), np.zeros(len(column), dtype=bool)
-    codes, spellings = pd.factorize(to_text(column).str.strip())
-    text = pd.Series(spellings)
-    order = day_first if (shown := dates.shown_order(text)) is None else shown
-    if order is None:
-        advice = "Write dates as 2024-12-31, or say which: --set day_first=true or false"
-        problem = f"may have the day or the month first. {advice}"
-        refuse_first(dates.need_order(text)[codes], column, source, problem)
-    moments = dates.spelt_dates(text, bool(order))
-    return moments[codes], (np.isnat(moments) & ~numbers.is_missing(text).to_numpy())[codes]
+        return np.array(moments, dtype="datetime64[us]"), np.zeros(len(column), dtype=bool), None
+    codes, distinct = pd.factorize(to_text(column).str.strip())
+    spellings = dates.Spellings(text := pd.Series(distinct))
+    orders = spellings.orders()
+    if style.order in orders:
+        orders = [style.order]
+    options = {"dmy": "day_first=true", "mdy": "day_first=false", "ymd": "year_first=true"}
+    advice = " or ".join(f"--set {options[order]}" for order in orders)
+    problem = "may have the day, the year or the month first. Write it as 2024-12-31, or say which"
+    refuse_first(spellings.differ(orders)[codes], column, source, f"{problem}: {advice}")
+    if style.last_year is None:
+        advice = "Name the last year that it may be: --set last_year=2030 or --set last_year=2099"
+        problem = f"does not show its century. {advice}"
+        refuse_first(spellings.lack_century(orders[0])[codes], column, source, problem)
+    moments = spellings.moments(orders[0], style.last_year or dates.USUAL_LAST_YEAR)
+    strays = np.isnat(moments) & ~numbers.is_missing(text).to_numpy()
+    return moments[codes], strays[codes], orders[0] if len(orders) == 1 else None
 
 
-def to_moments(column: pd.Series, source: object, *, day_first: bool | None = None) -> Array:
+def to_moments(
+    column: pd.Series,
+    source: object,
+    *,
+    day_first: bool | None = None,
+    year_first: bool = False,
+    last_year: int | None = None,
+) -> Array:
     """Read a column of dates or numbers as numbers that sort in time order.
 
     Parameters
@@ -130,10 +214,14 @@ def to_moments(column: pd.Series, source: object, *, day_first: bool | None = No
         How a message names the file.
     day_first : bool, optional
         How to read `01/02/2024` where no other cell shows it.
+    year_first : bool
+        Whether `24-01-31` is in 2024.
+    last_year : int, optional
+        The last year that two digits may stand for.
     """
     if not dates.look_like_dates(to_text(column.head(100)).str.strip()).any():
         return to_numbers(column, source, required=True)
-    moments, _ = read_dates(column, source, day_first)
+    moments = read_dates(column, source, FileStyle(None, day_first, year_first, last_year))[0]
     refuse_first(np.isnat(moments), column, source, "is not a date such as 2024-12-31")
     return moments.astype(np.int64)
 

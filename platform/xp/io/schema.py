@@ -1,6 +1,9 @@
 """A table's columns with their types. Numbers are converted piece by piece, never held as text."""
 
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,36 +12,133 @@ import pandas as pd
 
 from xp.core import Array, listed
 from xp.core.memory import release_freed
-from xp.io import cells, numbers
-from xp.io.cautions import Mismatch, caution
-from xp.io.kinds import FileStyle, Kind, NumberColumn, TextColumn, clean_numbers, infer_kind
+from xp.io import cells
+from xp.io.cautions import Mismatch, caution, option
+from xp.io.cells import FileStyle
+from xp.io.kinds import (
+    DurationColumn,
+    Kind,
+    NumberColumn,
+    TextColumn,
+    VectorColumn,
+    are_flags,
+    clean_numbers,
+    infer_kind,
+)
 from xp.io.names import match_names
 
 MOST_CELLS_IN_DOUBLE_PRECISION = 5_000_000
 
 _LARGEST_SINGLE_INTEGER = 2**24
+_FEWEST_ROWS_TO_JUDGE = 20
+_TEXT = pd.api.types.pandas_dtype("str")
+
+
+class UnseenValues(Mismatch):
+    """Most of a column's values are new."""
 
 
 @dataclass(frozen=True)
 class Schema:
+    """Learnt once from the training rows. Every row that is predicted goes through `apply`."""
+
     kinds: dict[str, Kind]
     style: FileStyle  # of the training file
 
-    def style_of(self, piece: pd.DataFrame) -> FileStyle:
-        """Another file may have been saved by another program."""
-        return replace(self.style, decimal=numbers.decimal_mark(piece) or self.style.decimal)
+    def apply(
+        self, pieces: Iterable[pd.DataFrame], source: object, style: FileStyle | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Typed pieces. After the last, it refuses a column that is mostly unreadable or unseen."""
+        strays, filled = Counter[str](), Counter[str]()
+        unseen: dict[str, Counter[str]] = {}
+        for piece in pieces:
+            found, columns = self._find(piece, source), {}
+            for name, kind in self.kinds.items():
+                values, wrong = _typed(kind, piece[found[name]], name, source, style or self.style)
+                columns |= _spread(name, values)
+                if kind.has_strays:
+                    strays[name] += wrong.sum()
+                    filled[name] += wrong.sum() + pd.notna(values).sum()
+                elif isinstance(kind, TextColumn) and kind.is_closed:
+                    counts = values.value_counts()
+                    filled[name] += counts.sum()
+                    new = {value: n for value, n in counts.items() if not kind.usual(value)}
+                    unseen.setdefault(name, Counter()).update(new)
+            yield pd.DataFrame(columns, index=piece.index, copy=False)
+        for name, count in strays.items():
+            if count > filled[name] / 2 and count > 2:
+                problem = f"{count:,} of {filled[name]:,} cells are not a {self.kinds[name].noun}"
+                raise Mismatch(f"{source}, column {name!r}: {problem}, unlike in training.", [name])
+        for name, counts in unseen.items():
+            if filled[name] >= _FEWEST_ROWS_TO_JUDGE and counts.total() > filled[name] / 2:
+                self._refuse_unseen(name, counts, filled[name], source)
 
-    def apply(self, piece: pd.DataFrame, source: object, style: FileStyle) -> pd.DataFrame:
+    def parse(self, raw: pd.DataFrame, source: object) -> pd.DataFrame:
+        """Like `apply` for one frame. A few typed rows are read cell by cell, without pandas."""
+        if len(raw) < _FEWEST_ROWS_TO_JUDGE:
+            given = dict(zip(raw.columns.tolist(), raw.to_numpy(object).T.tolist(), strict=True))
+            with suppress(ValueError, KeyError, OverflowError):
+                columns = {
+                    name: _array([kind.cell(cell) for cell in given[name]], kind)
+                    for name, kind in self.kinds.items()
+                }
+                return pd.DataFrame(columns, index=raw.index, copy=False)
+        (rows,) = self.apply([raw.set_axis(range(1, len(raw) + 1))], source)
+        return rows.set_axis(raw.index)
+
+    def written(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The inverse of `parse`: numbers as doubles, and all else as text."""
+        columns = {}
+        for name, kind in self.kinds.items():
+            if isinstance(kind, VectorColumn):
+                lists = rows[[f"{name}[{place}]" for place in range(kind.size)]].to_numpy().tolist()
+                columns[name] = cells.to_text(pd.Series(lists, rows.index, dtype=object))
+            elif isinstance(kind, DurationColumn):
+                columns[name] = pd.to_timedelta(rows[name], unit="s").astype(str)
+            elif isinstance(kind, NumberColumn):
+                values = rows[name].astype(np.float64)
+                columns[name] = values.astype(str) + "%" if kind.unit == "%" else values
+            else:
+                columns[name] = rows[name].astype(str)
+        return pd.DataFrame(columns, index=rows.index)
+
+    def opened(self, names: Iterable[str | None]) -> "Schema":
+        """With any new value welcome in these columns."""
+        kinds = {
+            name: kind
+            for name in names
+            if isinstance(kind := self.kinds.get(name or ""), TextColumn)
+        }
+        return replace(
+            self, kinds=self.kinds | {str(n): replace(k, is_closed=False) for n, k in kinds.items()}
+        )
+
+    def _find(self, piece: pd.DataFrame, source: object) -> dict[str, str]:
         found = match_names(self.kinds, piece.columns)
         if absent := [name for name in self.kinds if name not in found]:
-            names = ",".join(absent[:5])
-            raise Mismatch(
-                f"{source} lacks the column {listed(map(repr, absent))}, which training had. "
-                f"Leave it out with --set ignore={names}, or predict it with --set target=.",
-                absent,
-            )
-        columns = {n: _typed(k, piece[found[n]], n, source, style) for n, k in self.kinds.items()}
-        return pd.DataFrame(columns, index=piece.index, copy=False)
+            problem = f"{source} lacks the column {listed(map(repr, absent))}, which training had."
+            raise Mismatch(problem, absent)
+        return found
+
+    def _refuse_unseen(self, name: str, new: Counter[str], rows: int, source: object) -> None:
+        """New numbers in a known pattern, as `shop 31` after `shop 7`, are new things."""
+        kind = self.kinds[name]
+        assert isinstance(kind, TextColumn)
+        known = [value for value in kind.spellings.values() if value.strip()]
+        problem = (
+            f"{source}, column {name!r}: {new.total():,} of {rows:,} values never occurred in "
+            f"training. It has {listed(map(repr, new), 3)}, and training had "
+            f"{listed(map(repr, known), 3)}."
+        )
+        patterns = set(map(_pattern, known))
+        if sum(count for value, count in new.items() if _pattern(value) not in patterns) > rows / 2:
+            raise UnseenValues(problem, [name])
+        caution(problem)
+
+
+def _pattern(value: str) -> str:
+    value = value.strip()
+    return "0" * len(value) if value.isdigit() else re.sub(r"[\da-f]{6,}|\d+", "#", value)
 
 
 def learn_schema(
@@ -47,8 +147,9 @@ def learn_schema(
     style: FileStyle,
     *,
     typed: Collection[str],
-    as_text: Collection[str],
-    untouched: Collection[str],
+    as_text: Collection[str] = (),
+    as_numbers: Collection[str] = (),
+    untouched: Collection[str] = (),
 ) -> tuple[Schema, pd.DataFrame, pd.DataFrame]:
     """The schema, the `typed` columns with their types, and the `untouched` ones as they are."""
     growing = {name: _Growing() for name in typed if name not in as_text}
@@ -71,28 +172,46 @@ def learn_schema(
         raw[late] = pd.concat(piece[late] for piece in pieces())  # they began like numbers
 
     kinds: dict[str, Kind] = {}
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in typed:
         if name not in growing:
-            kinds[name] = TextColumn() if name in as_text else infer_kind(raw[name], source, style)
             column = raw[name] if name in untouched else raw.pop(name)
-            columns[name] = _typed(kinds[name], column, name, source, style)
+            is_text = name in as_text
+            kind = (
+                TextColumn() if is_text else infer_kind(column, source, style, name in as_numbers)
+            )
+            kinds[name], values = kind, _typed(kind, column, name, source, style)[0]
+            columns |= _spread(name, values)
         elif np.isnan(values := growing[name].values).all():  # another file may hold anything
             kinds[name], columns[name] = TextColumn(), pd.array([None] * len(raw), dtype="str")
         else:
-            kinds[name], columns[name] = NumberColumn(dtype=values.dtype.type), values
+            kinds[name] = NumberColumn(dtype=values.dtype.type, is_flag=are_flags(values))
+            columns[name] = values
     return Schema(kinds, style), pd.DataFrame(columns, index=raw.index, copy=False), raw
 
 
-def _typed(kind: Kind, column: pd.Series, name: str, source: object, style: FileStyle) -> Any:
+def _typed(
+    kind: Kind, column: pd.Series, name: str, source: object, style: FileStyle
+) -> tuple[Any, Array]:
     values, strays = kind.read(column, source, style)
     if strays.any():
-        problem = f"{cells.place_of_first(strays, column, source)} is not a {kind.noun}"
-        advice = f"To read the column as text: --set text={name}."
+        unit = f" in {kind.unit}" if isinstance(kind, NumberColumn) and kind.unit else ""
+        problem = f"{cells.place_of_first(strays, column, source)} is not a {kind.noun}{unit}"
         if not kind.has_strays:
-            raise Mismatch(f"{problem}, as it always was in training. {advice}", [name])
+            raise Mismatch(f"{problem}, as it always was in training.", [name])
+        advice = f"To read the column as text: {option('text', [name])}"
         caution(f"{problem}. Such cells count as missing. {advice}")
-    return values
+    return values, strays
+
+
+def _spread(name: str, values: Any) -> dict[str, Any]:
+    if values.ndim == 1:
+        return {name: values}
+    return {f"{name}[{place}]": column for place, column in enumerate(values.T)}
+
+
+def _array(values: list[Any], kind: Kind) -> Any:
+    return pd.array(values, _TEXT) if isinstance(kind, TextColumn) else np.array(values, kind.dtype)
 
 
 class _Growing:

@@ -38,6 +38,12 @@ class Normalises(Protocol):
 
 
 @runtime_checkable
+class FollowsSample(Protocol):
+    def asked_columns(self, layout: pd.DataFrame) -> list[str] | None:
+        """For `xp check`: the columns of the sample submission, if there was one."""
+
+
+@runtime_checkable
 class ReportsOnTest(Protocol):
     def extra_results(self, layout: pd.DataFrame, predictions: Array) -> dict[str, Any]:
         """More to report about the test predictions, such as a benchmark's figures."""

@@ -118,6 +118,9 @@ class Ranking(Table):
         found = positions(truth.ids, layout.index, "No test row has these ids")
         return replace(truth, groups=layout[_GROUP].to_numpy()[found])
 
+    def asked_columns(self, layout: pd.DataFrame) -> list[str] | None:
+        return super().asked_columns(layout.drop(columns=_GROUP))
+
     def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
         super().write_submission(layout.drop(columns=_GROUP), predictions, path)
 
@@ -135,7 +138,7 @@ class Ranking(Table):
         table.iloc[:160, :-1].to_csv(folder / "test.csv")
         table.iloc[:160, -1].to_csv(folder / "answers.csv")
 
-    def _labels(self, column: pd.Series, source: Path) -> Array:
+    def _labels(self, column: pd.Series, source: object) -> Array:
         if self.grades:
             return Grades.gains(column, self.grades, source)
         gains = super()._labels(column, source)
