@@ -40,10 +40,13 @@ def declared_columns() -> DeclaredColumns:
 
 
 def column_roles(X: pd.DataFrame) -> dict[str, Role]:
-    declared, roles = declared_columns(), dict[str, Role]()
+    declared, scheme, roles = declared_columns(), current().scheme, dict[str, Role]()
     for name, column in X.items():
         role = "group" if name == declared.group else _role(column)
-        is_time = role == "identifier" and name == declared.time
+        if name in scheme.unlearnt:  # the test rows hold other values
+            role = "group" if role == "group" or name in scheme.groups else "identifier"
+        times = scheme.clock.columns if scheme.clock else (declared.time,)
+        is_time = role == "identifier" and name in times
         roles[name] = "number" if is_time else role
     return roles
 
