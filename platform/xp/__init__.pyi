@@ -94,8 +94,11 @@ from .features.matrices import CodedMatrix as CodedMatrix, FilledMatrix as Fille
 from .features.missing import Missing as Missing
 from .features.sequences import Sequences as Sequences
 from .features.target_encoding import TargetEncoding as TargetEncoding
+from .io.cautions import NoHeader as NoHeader, option as option
 from .io.cells import (
+    is_missing as is_missing,
     refuse_first as refuse_first,
+    to_booleans as to_booleans,
     to_groups as to_groups,
     to_ids as to_ids,
     to_moments as to_moments,
@@ -105,12 +108,15 @@ from .io.joins import join_rows as join_rows
 from .io.names import find_column as find_column, match_name as match_name
 from .io.paths import (
     find_file as find_file,
+    find_sample as find_sample,
     find_table as find_table,
     open_text as open_text,
     require_file as require_file,
+    tables_in as tables_in,
 )
 from .io.tables import (
     count_columns as count_columns,
+    read_lines as read_lines,
     read_table as read_table,
     stream_table as stream_table,
 )
