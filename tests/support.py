@@ -55,7 +55,7 @@ def write(path, text):
 
 
 def advised(refused, experiment):
-    """The experiment's recipe under each `--set` that a refusal offers, as a shell would read it."""
+    """The recipe under each `--set` that a refusal offers, as a shell would read it."""
     with pytest.raises(xp.InputError) as refusal:
         refused()
     options = re.findall(r"--set ((?:'[^']*'|[^\s'])+?)\.?(?=\s|$)", str(refusal.value))
