@@ -6,6 +6,7 @@ from xp_experiments.tabular.mlp import Mlp
 
 # Each of these gives no columns where the table has nothing for it.
 FEATURES = [xp.Columns(), xp.Dates(), xp.Missing(), xp.Counts(), xp.TargetEncoding()]
+FEATURES += [xp.CodeStatistics()]
 # A quarter of LightGBM's own sample finds 255 bins as well, in a quarter of the time and memory.
 BINNING = {"bin_construct_sample_cnt": 50_000}
 
@@ -66,8 +67,15 @@ class TabularCatBoost(xp.Experiment):
 
     task = xp.Table()
     # CatBoost makes its own counts and target means.
-    features = [xp.Columns(), xp.Dates(), xp.Missing(), xp.Topics(), xp.GroupAggregates()]
-    model = xp.CatBoost()
+    features = [
+        xp.Columns(),
+        xp.Codes(),
+        xp.Dates(),
+        xp.Missing(),
+        xp.Topics(),
+        xp.GroupAggregates(),
+    ]
+    model = xp.CatBoost(one_hot_max_size=10)  # statistics of a few values cost much and add little
     space = {
         "model.learning_rate": xp.FloatRange(0.03, 0.2, log=True),
         "model.depth": xp.IntRange(3, 9),
