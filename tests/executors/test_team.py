@@ -189,6 +189,9 @@ def test_every_command_works_against_a_server_and_survives_its_loss(tmp_path, mo
                 xp.rollback("churn"),
                 xp.list_models(),
             ]
+            xp.rename(xp.run("shared", "data", seed=3).name, "spare")
+            xp.register_model("spare", "churn"), xp.remove("spare")
+            assert xp.gc().runs == 6 and xp.score("churn/2", "data/answers.csv").name == "spare"
             client = MlflowClient(uri)
             runs = client.search_runs([client.get_experiment_by_name("xp").experiment_id])
 

@@ -69,7 +69,7 @@ def test_runs_studies_blends_and_versions_describe_themselves_and_link_their_nei
     assert f"/runs/{tuned.run_id}?" in description(study) and "1 pruned" in description(study)
     assert f"/runs/{study}?" in description(tuned.run_id)
     assert all(descriptions.text(note) in description(other.run_id) for note in other.notes)
-    assert f"/runs/{other.run_id}?workflowType=machine_learning) | 0.25 |" in description(
+    assert f"/runs/{other.run_id}?workflowType=machine_learning) &emsp; | 0.25 " in description(
         both.run_id
     )
     assert "<b>" not in description(both.run_id) and "[x]" not in description(both.run_id)

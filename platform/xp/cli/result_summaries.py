@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from xp.cli.summaries import line, number, signed, table, with_error
@@ -22,17 +23,19 @@ def runs(leaderboard: Leaderboard) -> None:
         line("No finished runs.")
     for board in leaderboard.boards:
         line(f"{board.metric} on {board.data} ({board.fingerprint[:8]})")
+        names = Counter(run.name for run in board.runs)
         headers = ["run", "score", "if not selected", "leaderboard", "test", "seconds", "registry"]
-        table([*headers, "parameters"], map(_ranked, board.runs))
+        table([*headers, "parameters"], (_ranked(run, names) for run in board.runs))
         line("More with --limit.\n" if board.has_more else "")
     if leaderboard.has_more:
         line("More with --boards.")
 
 
-def _ranked(run: RankedRun) -> list[object]:
+def _ranked(run: RankedRun, names: Counter[str]) -> list[object]:
+    name = run.name if names[run.name] == 1 else f"{run.name} ({run.run_id[:6]})"
     scores = [run.corrected_score, run.leaderboard_score, run.test_score]
     about = [f"{run.seconds:.1f}", " ".join(run.aliases), _parameters(run)]
-    return [run.name, with_error(run.score, run.standard_error), *scores, *about]
+    return [name, with_error(run.score, run.standard_error), *scores, *about]
 
 
 def _parameters(run: RankedRun) -> str:

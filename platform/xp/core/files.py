@@ -15,7 +15,7 @@ from xp.core.errors import InputError
 
 PARTIAL = ".partial"
 
-_PROJECT_FOLDERS = "mlruns", "experiments", ".xp"
+_PROJECT_FOLDERS = "mlruns", ".xp"
 _CODE = ".py", ".ipynb"
 _SQLITE = b"SQLite format 3\0"
 
@@ -84,7 +84,8 @@ def check_destination(out: str | os.PathLike[str] | None, *inputs: object) -> Pa
         raise InputError(
             f"Cannot write the file {path}: it is a folder, or {folder} is not writable."
         )
-    given = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    named = (each for each in [*inputs, "experiments"] if isinstance(each, str | os.PathLike))
+    given = [Path(each) for each in named if os.path.exists(each)]  # noqa: PTH110, for any text
     if whole := _part_of_project(path.resolve()) or (_is_data(path, given) and "the data"):
         raise InputError(f"{path} is part of {whole}. Write to another file.")
     return path

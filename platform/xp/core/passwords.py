@@ -6,6 +6,7 @@ Each is stored as the name of an environment variable, which supplies it where i
 import json
 import os
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,6 +29,7 @@ _SECRET_KEY = re.compile(
 )
 
 known: dict[str, str] = {}  # the variable of each password that this process was given
+_given: dict[str, str] = {}  # by variable: those in the latest parameters, which come first
 _missing: ContextVar[set[str] | None] = ContextVar("xp_missing_passwords", default=None)
 
 
@@ -36,13 +38,13 @@ def completed(parameters: Mapping[str, Any], declared: Mapping[str, Any]) -> dic
 
     From here on, all the passwords among `parameters` are hidden in what is stored.
     """
-    given = {}
+    restored = {}
     for key, value in parameters.items():
         is_declared = key in declared and masked({key: declared[key]})[key] == value
         whole = _replaced(key, declared[key] if is_declared else value, _learnt)
         if whole != value:
-            given[key] = whole
-    return given
+            restored[key] = whole
+    return restored
 
 
 def masked(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,10 +71,10 @@ def hide(text: str) -> str | None:
 def reveal(hidden: str) -> str:
     """Undo `hide`. A password that nobody supplies stays masked, as it may not be needed."""
     parts = json.loads(hidden)
-    given = {variable: password for password, variable in known.items()}
+    supplies = ChainMap(_given, os.environ, {name: each for each, name in known.items()})
     for place in range(1, len(parts), 2):
         variable = parts[place]
-        if password := os.environ.get(variable) or given.get(variable):
+        if password := supplies.get(variable):
             known.setdefault(password, variable)
         elif (missing := _missing.get()) is not None:
             missing.add(variable)
@@ -117,9 +119,11 @@ def _request(*variables: str) -> str:
 
 
 def _learnt(variable: str, password: str) -> str:
-    if password == MASK and not (password := os.environ.get(variable, "")):
+    _given.pop(variable, None)
+    if password != MASK:
+        _given[variable] = password
+    elif not (password := os.environ.get(variable, "")):
         raise InputError(_request(variable))
-    known.pop(password, None)  # the latest is the one that `reveal` gives
     known[password] = variable
     return password
 

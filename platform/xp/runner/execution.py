@@ -12,7 +12,7 @@ from typing import Any
 from xp.caching.digests import digest
 from xp.config.files import config_text
 from xp.config.recipe import Recipe
-from xp.core import passwords, progress
+from xp.core import Report, passwords, progress
 from xp.core.files import check_destination
 from xp.core.memory import release_freed
 from xp.results.outcome import Outcome
@@ -101,6 +101,7 @@ class _Execution:
             outcome = self.outcome(None)
             if run.tags.get(Tag.RESULT) == _predictions_key(outcome):
                 outcome.name = run.name
+                outcome.report.absorb(Report(notes=run.tags.get(Tag.NOTES, "").splitlines()))
                 return run.id, outcome
             computed = outcome.report.computed
         result, outcome = execute(self.recipe, self.bench, self.store, None, None, self.end)

@@ -46,7 +46,8 @@ def settings(values: Mapping[str, Any]) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headers, ["---"] * len(headers), *rows]
+    padded = [[f"{cell} &emsp;" for cell in row] for row in [headers, *rows]]  # MLflow adds none
+    lines = [padded[0], ["---"] * len(headers), *padded[1:]]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
