@@ -7,7 +7,7 @@ class Tag(StrEnum):
     ID, KIND, EXPERIMENT, PARENT = "xp.id", "xp.kind", "xp.experiment", "mlflow.parentRunId"
     FOLDER, SAMPLE, DATA, BOARD = "xp.folder", "xp.sample", "xp.data", "xp.board"
     METRIC, GREATER_IS_BETTER, SCORE = "xp.metric", "xp.greater_is_better", "xp.score"
-    NOTES, ERROR, MEMBERS, PYFUNC = "xp.notes", "xp.error", "xp.members", "xp.pyfunc"
+    NOTES, ERROR, MEMBERS = "xp.notes", "xp.error", "xp.members"
     STUDY, WINNER, SELECTED = "xp.study", "xp.winner", "xp.selected"
     TRIAL, POINT, STATE = "xp.trial", "xp.point", "xp.state"
     MACHINE, PROCESS, VERSION, GIT_DIRTY = "xp.machine", "xp.process", "xp.version", "xp.git.dirty"
