@@ -10,7 +10,7 @@ import pandas as pd
 from xp.api.display import Tabulated
 from xp.api.drift import findings_for
 from xp.api.references import load_predictor
-from xp.api.run import Location, resolve
+from xp.api.run import Location, Rows, path_of, resolve
 from xp.checks import leaks, rows, splits, submission as submissions
 from xp.checks.drift import drift
 from xp.checks.evidence import sample_rows
@@ -21,6 +21,7 @@ from xp.core.experiment import Experiment
 from xp.core.seeding import forked_rng
 from xp.executors.workers import Workers
 from xp.io.cautions import Caution, Mismatch
+from xp.io.frames import as_folder
 from xp.runner.workbench import Workbench
 from xp.tracking.store import open_store
 
@@ -51,8 +52,10 @@ class CheckResult(Tabulated):
 
 def check(
     experiment: str | type[Experiment],
-    data: Location | None = None,
+    data: Rows | None = None,
     *,
+    train: Rows | None = None,
+    test: Rows | None = None,
     submission: Location | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -69,8 +72,11 @@ def check(
     ----------
     experiment : str or Experiment subclass
         A registered name, or the class. Or a version, as `MODEL/3` or `MODEL@champion`.
-    data : path, optional
-        The folder of data, which may be read-only. By default, a small generated sample.
+    data : path or DataFrame, optional
+        The folder of data, which may be read-only, or the training rows alone as a file or a frame.
+        By default, a small generated sample.
+    train, test : DataFrame or path, optional
+        In place of a folder: the training rows and the rows to predict, from pandas or polars.
     preset : str, optional
         A named set of parameters, such as `original`.
     settings : dict, optional
@@ -90,13 +96,14 @@ def check(
     'reading'
     """
     if isinstance(experiment, str) and {"/", "@"} & set(experiment):
-        if data is None or settings or {submission, preset, config, folds, seed} != {None}:
+        others = train, test, submission, preset, settings or None, config, folds, seed
+        if data is None or any(each is not None for each in others):
             raise InputError(f"To check {experiment} for drift, give --data FILE and nothing else.")
-        return _check_model(experiment, Path(data))
+        return _check_model(experiment, path_of(data))
     recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     if submission is not None and not Path(submission).is_file():
         raise InputError(f"There is no file {submission}.")
-    bench, findings = _read(recipe, None if data is None else Path(data))
+    bench, findings = _read(recipe, as_folder(data, train, test))
     notes = bench.report.notes
     if submission is None:
         findings += [Finding("reading", "warn", str(n)) for n in notes if isinstance(n, Caution)]

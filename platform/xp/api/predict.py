@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xp.api.references import load_predictor, training_folder
-from xp.api.run import Location
+from xp.api.run import Location, Rows, path_of
 from xp.core import Report, positions, progress, using
 from xp.core.files import check_destination
 from xp.monitoring.drift import gross_drift
@@ -24,7 +24,7 @@ class PredictResult:
     notes: list[str]
 
 
-def predict(reference: str, data: Location, out: Location) -> PredictResult:
+def predict(reference: str, data: Rows, out: Location) -> PredictResult:
     """Write a submission for the test rows of a folder, one piece of them at a time.
 
     The notes name any column that holds what training hardly had, such as another unit.
@@ -33,8 +33,8 @@ def predict(reference: str, data: Location, out: Location) -> PredictResult:
     ----------
     reference : str
         A run's name or id, `MODEL/3` or `MODEL@champion`.
-    data : path
-        A folder with test rows, laid out as for training, or a file of them.
+    data : path or DataFrame
+        A folder with test rows, laid out as for training, or a file or frame of them.
     out : path
         The submission to write.
     """
@@ -44,7 +44,7 @@ def predict(reference: str, data: Location, out: Location) -> PredictResult:
         predictor = load_predictor(store, reference)
     report, ids, parts, sample = Report(), [], [], []
     with using(report=report), progress.bar("predicting"):
-        layout, pieces = read_unlabelled(predictor.task, Path(data))
+        layout, pieces = read_unlabelled(predictor.task, path_of(data))
         for rows in pieces:
             ids.append(rows.index)
             parts.append(predictor.predict(rows))

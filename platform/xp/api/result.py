@@ -12,6 +12,8 @@ import pandas as pd
 from xp.api.display import Tabulated
 from xp.api.references import find_run, load_outcome
 from xp.core import Array, InputError, Report, progress, using
+from xp.io.frames import as_pandas
+from xp.io.typed_files import INDEX
 from xp.models.model import mean_importances
 from xp.monitoring.drift import gross_drift
 from xp.results.outcome import Outcome
@@ -67,18 +69,16 @@ class Result(RunResult, Tabulated):
             Rows in the form of the test rows, from pandas or polars. The answer is indexed by
             their id column, or without one as they are.
         """
-        predictor, raw = (
-            self._predictor,
-            frame.to_pandas() if hasattr(frame, "to_pandas") else frame,
-        )
-        if not isinstance(raw, pd.DataFrame):
-            raise InputError(f"predict takes a pandas or polars frame, not {type(frame).__name__}.")
+        predictor, raw = self._predictor, as_pandas(frame)
+        index = frame.index if isinstance(frame, pd.DataFrame) else raw.index
+        has_ids = predictor.id_column in raw.columns
+        if predictor.id_column == INDEX and not has_ids:  # training took its ids from there too
+            raw = raw.assign(**{INDEX: index})
         with using(report=(report := Report())):
             predictions = predictor.predict(rows := predictor.rows_of(raw))
         for note in [*report.notes, *gross_drift(predictor.profile, rows)]:
             progress.say(note)
-        has_ids = predictor.id_column in raw.columns
-        return self._frame(predictions, self._ids(rows.index) if has_ids else raw.index)
+        return self._frame(predictions, self._ids(rows.index) if has_ids else index)
 
     def to_frame(self) -> pd.DataFrame:
         scores = {self.metric: self.score, "standard error": self.standard_error}
@@ -107,7 +107,8 @@ class Result(RunResult, Tabulated):
 
     def _ids(self, ids: pd.Index) -> pd.Index:
         """Whole numbers as integers, so that they join with a frame that pandas has read."""
-        ids = ids.rename(ids.name or getattr(self._outcome.task, "id_column_", None))
+        name = getattr(self._outcome.task, "id_column_", None) or ids.name
+        ids = ids.rename(None if name == INDEX else name)
         is_whole = ids.astype(str).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
         return ids.astype("int64") if is_whole else ids
 

@@ -15,17 +15,21 @@ from xp.core.experiment import Experiment
 from xp.core.files import check_destination
 from xp.core.seeding import forked_rng
 from xp.executors.choice import open_workers
+from xp.io.frames import as_folder, unpacked
 from xp.runner.execution import execute
 from xp.runner.workbench import Workbench
 from xp.tracking.store import Store, open_store
 
 Location: TypeAlias = str | PathLike[str]
+Rows: TypeAlias = Any  # a `Location`, or a frame of pandas or polars
 
 
 def run(
     experiment: str | type[Experiment],
-    data: Location | None = None,
+    data: Rows | None = None,
     *,
+    train: Rows | None = None,
+    test: Rows | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     config: Location | None = None,
@@ -42,8 +46,11 @@ def run(
     ----------
     experiment : str or Experiment subclass
         A registered name, or the class.
-    data : path, optional
-        The folder of data, which may be read-only. By default, a small generated sample.
+    data : path or DataFrame, optional
+        The folder of data, which may be read-only, or the training rows alone as a file or a frame.
+        By default, a small generated sample.
+    train, test : DataFrame or path, optional
+        In place of a folder: the training rows and the rows to predict, from pandas or polars.
     preset : str, optional
         A named set of parameters, such as `original`.
     settings : dict, optional
@@ -69,9 +76,10 @@ def run(
     >>> result.metric, result.score > 0.9
     ('roc_auc', True)
     """
-    check_destination(out, config)
+    check_destination(out, config, data, train, test)
     recipe, _ = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
-    with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
+    folder = as_folder(data, train, test)
+    with open_run(recipe, folder, jobs, cluster, out) as (bench, store, destination):
         return Result.of(execute(recipe, bench, store, destination, name, bench.deadline)[0])
 
 
@@ -88,6 +96,15 @@ def open_run(
         preflight(bench)
         with open_store() as store:
             yield bench, store, destination
+
+
+def path_of(rows: Rows) -> Path:
+    """The file or folder that holds rows for a fitted model. A frame is written to a file."""
+    if isinstance(rows, str | PathLike):
+        return unpacked(Path(rows))
+    folder = as_folder(rows)
+    assert folder is not None
+    return next(folder.iterdir())
 
 
 def resolve(

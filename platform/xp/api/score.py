@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xp.api.references import find_run, load_outcome, load_predictor
-from xp.api.run import Location
+from xp.api.run import Location, Rows, path_of
 from xp.core import Array, Data, InputError, Report, Truth, as_columns, positions, progress, using
 from xp.monitoring.reading import read_labelled
 from xp.serving.scoring import ScoredRows
@@ -29,7 +29,7 @@ class ScoreResult:
 
 
 def score(
-    reference: str, answers: Location | None = None, *, data: Location | None = None
+    reference: str, answers: Location | None = None, *, data: Rows | None = None
 ) -> ScoreResult:
     """Score a run's test predictions against their answers, or its model on labelled rows.
 
@@ -39,8 +39,8 @@ def score(
         A run's name or id, `MODEL/3` or `MODEL@champion`.
     answers : path, optional
         A file of the test rows' true labels, which are joined by id.
-    data : path, optional
-        In place of `answers`, a file of rows to predict, with their labels as in training.
+    data : path or DataFrame, optional
+        In place of `answers`, rows to predict, with their labels as in training.
 
     Examples
     --------
@@ -58,10 +58,10 @@ def score(
             scored = _test_rows(store, run, Path(answers))
             store.reopen(run).log(numbers={"test_score": scored.score})
         elif data is not None:
-            scored = score_rows(store, reference, Path(data))
+            scored = score_rows(store, reference, path_of(data))
     metric, notes = scored.metric.name, context.report.notes
     if data is not None and math.isnan(scored.score):
-        raise InputError(f"The rows of {data} do not define {metric}: too few classes.")
+        raise InputError(f"These rows do not define {metric}: too few classes.")
     if seen := int(scored.is_seen.sum()):
         new = scored.without(scored.is_seen)
         rest = f" On the other {len(new.truth):,}, {metric} is {new.score:.5g}."

@@ -34,7 +34,7 @@ RunName = Annotated[str | None, Option("--name", help="A name for the run.")]
 Alias = Annotated[str, Option(help="The registry alias.")]
 
 OF_RECIPE = {
-    "data": Annotated[Path | None, Option(metavar="DIR", help="The data. Default: a sample.")],
+    "data": Annotated[Path | None, Option(metavar="DIR|FILE", help="Default: a sample.")],
     "preset": Annotated[str | None, Option(help="A named set of parameters, such as `original`.")],
     "pairs": Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_SET)],
     "config": Annotated[Path | None, Option(metavar="FILE", help="YAML with the keys of --set.")],
