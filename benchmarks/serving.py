@@ -1,0 +1,212 @@
+"""A registered model's time for one row and for a batch, beside a bare pipeline and AutoGluon.
+
+    python benchmarks/serving.py [pipeline] [autogluon] [families[:NAME...]] [environment]
+
+Everything runs on one thread. A time is the median CPU time of `predict` on the loaded pyfunc
+model, with rows as `pandas.read_csv` gives them. The pipeline is ordinal encoding and LightGBM's
+default 100 trees; `tabular-lightgbm` has five fold models of several hundred. AutoGluon has its
+`medium` preset, with its models kept in memory. Each family's default recipe is trained on its
+sample, and then also asked through `mlflow models serve` with JSON and with CSV.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from statistics import median
+
+os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+import pandas as pd
+
+from harness import DATA, PEERS_PYTHON, Row, measure, record
+
+BATCH = 100_000
+FAMILIES = {
+    "tabular-lightgbm": 1000,
+    "tabular": 1000,
+    "question-pairs": 1000,
+    "reply-ranking": 1000,
+    "lipreading-words": 16,
+    "kg-transe": 1000,
+}
+
+
+def milliseconds(*cases, seconds=2.0):
+    """For each function and its requests. They take turns, so a busy machine slows them alike."""
+    times, end = [[] for _ in cases], time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        for taken, (predict, requests) in zip(times, cases, strict=True):
+            for request in requests:
+                started = time.process_time()
+                predict(request)
+                taken.append(time.process_time() - started)
+    return [1000 * median(taken) for taken in times]
+
+
+def tables(name):
+    train, test = (pd.read_csv(DATA / name / f"{part}.csv") for part in ("train", "test"))
+    (target,) = train.columns.difference(test.columns)
+    return train.drop(columns="id"), target, test
+
+
+def single_rows(test, count=20):
+    return [test.iloc[[row]].reset_index(drop=True) for row in range(min(count, len(test)))]
+
+
+def batch_of(test, rows=BATCH):
+    return test.sample(rows, replace=True, random_state=0, ignore_index=True)
+
+
+def registered(experiment, data=None):
+    """The run's result, and the folder of its version."""
+    import mlflow
+
+    import xp
+
+    result = xp.run(experiment, data)
+    version = xp.register_model(result.name, experiment).version
+    client = mlflow.MlflowClient(uri := f"sqlite:///{Path.cwd()}/mlflow.db", uri)
+    return result, client.get_model_version_download_uri(experiment, str(version))
+
+
+def loaded(folder):
+    import mlflow
+
+    return mlflow.pyfunc.load_model(folder)
+
+
+@contextmanager
+def server(folder, manager):
+    """Yields a function that posts a frame to `mlflow models serve`, as JSON or as CSV."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def send(method, path, *request):
+        (connection := HTTPConnection("127.0.0.1", port)).request(method, path, *request)
+        return connection.getresponse().read()
+
+    def post(rows, kind):
+        split = rows.to_json(orient="split", index=False, double_precision=15)
+        body = rows.to_csv(index=False) if kind == "text/csv" else f'{{"dataframe_split":{split}}}'
+        answer = send("POST", "/invocations", body.encode(), {"Content-Type": kind})
+        return pd.DataFrame(json.loads(answer)["predictions"])
+
+    programs = Path(sys.executable).parent
+    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+    if manager != "local":
+        env |= {"PYTHONPATH": "", "MLFLOW_ENV_ROOT": str(Path("environments").absolute())}
+    options = ["-m", folder, "--env-manager", manager, "--port", str(port)]
+    command = [programs / "mlflow", "models", "serve", *options]
+    with subprocess.Popen(command, env=env, stdout=sys.stderr, start_new_session=True) as process:
+        try:
+            while process.poll() is None:
+                with suppress(OSError):
+                    send("GET", "/ping")
+                    break
+                time.sleep(0.2)
+            yield post
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def agree(post, rows, expected):
+    for kind in ("application/json", "text/csv"):
+        pd.testing.assert_frame_equal(post(rows, kind), expected, check_dtype=False, rtol=1e-5)
+
+
+def bare_pipeline(train, target):
+    import lightgbm
+    from sklearn.compose import make_column_transformer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OrdinalEncoder
+
+    X, is_binary = train.drop(columns=target), train[target].nunique() == 2
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    texts = list(X.select_dtypes(exclude="number"))
+    model = lightgbm.LGBMClassifier if is_binary else lightgbm.LGBMRegressor
+    columns = make_column_transformer((encoder, texts), remainder="passthrough")
+    pipeline = make_pipeline(columns, model(verbose=-1)).fit(X, train[target])
+    return pipeline.predict_proba if is_binary else pipeline.predict
+
+
+def against(what, ours, theirs, peer, unit="ms"):
+    scale = 1000 if unit == "s" else 1
+    said = f"{ours / scale:.3g} {unit}", f"{peer} {theirs / scale:.3g} {unit}"
+    return Row(what, *said, theirs / ours, "2x", theirs >= 2 * ours)
+
+
+def pipeline():
+    for name in ("adult", "bike"):
+        train, target, test = tables(name)
+        model, rows = loaded(registered("tabular-lightgbm", DATA / name)[1]), single_rows(test)
+        bare = bare_pipeline(train, target), [row.drop(columns="id") for row in rows]
+        ours, theirs = milliseconds((model.predict, rows), bare)
+        yield against(f"One row of {name}, tabular-lightgbm", ours, theirs, "a bare pipeline")
+
+
+def table_times(predict, test):
+    one = milliseconds((predict, single_rows(test)))
+    return [*one, *milliseconds((predict, [batch_of(test)]), seconds=0.1)]
+
+
+def autogluon(name="adult"):
+    peer = measure(PEERS_PYTHON, __file__, "--peer", name).json
+    ours = table_times(loaded(registered("tabular", DATA / name)[1]).predict, tables(name)[2])
+    yield against(f"One row of {name}, tabular", ours[0], peer[0], "AutoGluon")
+    yield against(f"{BATCH:,} rows of {name}, tabular", ours[1], peer[1], "AutoGluon", "s")
+
+
+def autogluon_times(name):
+    """In the peers' environment, with its models kept in memory as its guide to serving says."""
+    from tabular_peers import autogluon
+
+    train, target, test = tables(name)
+    predictor = autogluon(train, target, "roc_auc", None)
+    print("It serves", *predictor.persist(), file=sys.stderr)
+    print(table_times(predictor.predict_proba, test.drop(columns="id")))
+
+
+def families(*names):
+    for experiment in names or FAMILIES:
+        model, rows = loaded(folder := registered(experiment)[1]), FAMILIES[experiment]
+        example = model.input_example
+        (one,) = milliseconds((model.predict, single_rows(example)), seconds=1)
+        (many,) = milliseconds((model.predict, [batch_of(example, rows)]), seconds=1)
+        with server(folder, "local") as post:
+            agree(post, example, model.predict(example))
+        said = f"{one:.3g} ms for one row, {many:,.0f} ms for {rows:,}; the server agrees"
+        yield Row(f"{experiment} on its sample", said, "", None, "", True)
+
+
+def environment(name="adult"):
+    """MLflow builds it with pyenv and pip, and it has no xp but the model's own copy."""
+    result, folder = registered("tabular-lightgbm", DATA / name)
+    with server(folder, "virtualenv") as post:
+        agree(post, tables(name)[2], result.test_predictions.reset_index(drop=True))
+    (packages,) = Path("environments").glob("*/lib/*/site-packages")
+    heavy = [
+        each for each in ("xp", "torch", "numba", "optuna", "cv2") if (packages / each).exists()
+    ]
+    size = sum(path.stat().st_size for path in packages.rglob("*") if path.is_file()) / 1e6
+    said = f"gives the submission; {size:,.0f} MB of packages, with {', '.join(heavy) or 'none'}"
+    what = "A fresh environment for tabular-lightgbm"
+    yield Row(what, f"{said} of xp, torch, Numba, Optuna, OpenCV", "", None, "none", not heavy)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        if sys.argv[1:2] == ["--peer"]:
+            autogluon_times(sys.argv[2])
+        else:
+            for part in sys.argv[1:] or ["pipeline", "autogluon", "families", "environment"]:
+                function, *arguments = part.split(":")
+                record("serving", globals()[function](*arguments))
