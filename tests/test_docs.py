@@ -23,7 +23,7 @@ from xp.config.recipe import Recipe
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXECUTED = ["README", "tutorial", "experiments", "runs", "results", "tuning", "cluster"]
-NEWER = ["store", "reports"]  # than the release
+NEWER = ["store", "reports", "notebooks"]  # than the release
 FAMILIES = ["check", "tabular", "lipreading", "question-pairs", "reply-ranking", "knowledge-graphs"]
 RELEASE = "ea02284"
 SHORTENED = ("model.epochs", "estimator.epochs", ".n_estimators")
@@ -104,7 +104,7 @@ def test_the_experiment_on_a_familys_released_page_runs(page):
 
 def test_every_page_with_commands_is_run():
     with_commands = {page for page in PAGES for _, code in blocks(page) if commands(code)}
-    assert with_commands == {*EXECUTED, *NEWER, *FAMILIES}
+    assert with_commands == {*EXECUTED, *NEWER, *FAMILIES, "serving"}  # see test_walk.py
 
 
 def test_links_lead_somewhere():
