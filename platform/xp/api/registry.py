@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from xp.api.challenge import challenge
 from xp.api.references import find_run, find_version, load_outcome
-from xp.api.run import Location
+from xp.api.run import Rows, path_of
 from xp.core import InputError, XpError
 from xp.results.comparison import Difference
 from xp.serving import reproduction
@@ -76,7 +75,7 @@ def register_model(reference: str, model: str) -> ModelVersion:
 
 
 def promote(
-    reference: str, *, on: Location | None = None, alias: str = CHAMPION, force: bool = False
+    reference: str, *, on: Rows | None = None, alias: str = CHAMPION, force: bool = False
 ) -> Promotion:
     """Give a version an alias, if it reproduces its predictions and does not score worse.
 
@@ -84,8 +83,8 @@ def promote(
     ----------
     reference : str
         The version, as `MODEL/3`.
-    on : path, optional
-        A file of labelled rows to compare it with the holder on. By default, those of its
+    on : path or DataFrame, optional
+        Labelled rows to compare it with the holder on. By default, those of its
         out-of-fold rows that the holder also scored, or never saw.
     alias : str
         The alias to give it.
@@ -101,7 +100,7 @@ def promote(
         _check_reproduces(models, version)
         promoted = partial(Promotion, version.model, alias, version.version)
         while (holder := models.holder(version.model, alias)) != version:
-            found = challenge(store, holder, version, None if on is None else Path(on))
+            found = challenge(store, holder, version, None if on is None else path_of(on))
             is_fit, evidence = found.is_fit, found.evidence
             promotion = promoted(holder.version if holder else None, evidence, found.comparison)
             if not (is_fit or force):

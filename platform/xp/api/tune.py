@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from xp.api.result import Result
-from xp.api.run import Location, open_run, resolve
+from xp.api.run import Location, Rows, open_run, resolve
 from xp.caching.digests import digest, platform_source
 from xp.config.recipe import Recipe
 from xp.core import InputError, XpError, passwords, progress
 from xp.core.experiment import Experiment
 from xp.core.files import atomic, check_destination
 from xp.evaluation import plots
+from xp.io.frames import as_folder
 from xp.runner.execution import config_of, execute, log_recipe, summary
 from xp.runner.publishing import RunResult
 from xp.runner.workbench import Workbench
@@ -31,8 +32,10 @@ USUAL_TRIALS = 30
 
 def tune(
     experiment: str | type[Experiment],
-    data: Location | None = None,
+    data: Rows | None = None,
     *,
+    train: Rows | None = None,
+    test: Rows | None = None,
     trials: int | None = None,
     timeout: float | None = None,
     space: Mapping[str, Any] | None = None,
@@ -54,8 +57,11 @@ def tune(
     ----------
     experiment : str or Experiment subclass
         A registered name, or the class.
-    data : path, optional
-        The folder of data, which may be read-only. By default, a small generated sample.
+    data : path or DataFrame, optional
+        The folder of data, which may be read-only, or the training rows alone as a file or a frame.
+        By default, a small generated sample.
+    train, test : DataFrame or path, optional
+        In place of a folder: the training rows and the rows to predict, from pandas or polars.
     preset : str, optional
         A named set of parameters, such as `original`.
     settings : dict, optional
@@ -89,10 +95,11 @@ def tune(
     """
     if (trials is not None and trials < 1) or (timeout is not None and not timeout > 0):
         raise InputError("--trials and --timeout must be above 0.")
-    check_destination(out, config)
+    check_destination(out, config, data, train, test)
     recipe, file = resolve(experiment, preset, settings, config, folds=folds, seed=seed)
     searched = Space(recipe, space or file.space or recipe.space)
-    with open_run(recipe, data, jobs, cluster, out) as (bench, store, destination):
+    folder = as_folder(data, train, test)
+    with open_run(recipe, folder, jobs, cluster, out) as (bench, store, destination):
         run, note = _open_study(searched, bench, store)
         progress.say(note)
         with run:
