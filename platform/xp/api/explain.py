@@ -76,7 +76,7 @@ def explain(
     with open_store() as store, predicting("explaining"):
         run = find_run(store, reference)
         lineage = lineage_of(store, run)
-        rows = reading.read_again(lineage.outcome, folder_of(run, data))
+        rows = reading.read_again(lineage, folder_of(run, data))
         return _explained(lineage, rows, str(id), output, test)
 
 

@@ -105,7 +105,7 @@ def lineage_of(store: Store, run: StoredRun) -> Lineage:
 
 def _heading(run: StoredRun, outcome: Outcome) -> RunReport:
     fold_scores = outcome.fold_scores
-    folds = run.tags.get("xp.folds") or f"Folds: {len(fold_scores)}. The run does not say why."
+    folds = run.tags.get(Tag.FOLDS) or f"Folds: {len(fold_scores)}. The run does not say why."
     notes = [note for note in run.tags.get(Tag.NOTES, "").splitlines() if note != folds]
     if selected := run.tags.get(Tag.SELECTED):
         corrected = f"Corrected for that, expect {run.numbers['corrected_score']:.5g}."

@@ -34,7 +34,7 @@ class Assembly:
         self.data: Data | None = None
         self.scored = self.columns = self.table[[]]
         with self.attempt("the rows themselves, segments, importances, effects and drift"):
-            self.data = reading.read_again(self.outcome, folder)
+            self.data = reading.read_again(lineage, folder)
             self.scored = reading.scored_rows(self.outcome, self.data)
             [self.columns] = reading.describing_columns(self.task, self.scored)
             report.has_data = True

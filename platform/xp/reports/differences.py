@@ -34,8 +34,7 @@ def data_changes(
     store: Store, runs: list[StoredRun], before: Outcome, after: Outcome
 ) -> Iterator[Change]:
     if before.fingerprint != after.fingerprint:
-        counts = f"{len(before.truth):,} and {len(after.truth):,} rows are scored"
-        yield Change("data", f"The training rows or their labels differ ({counts}).")
+        yield Change("data", "The training data differs in its rows, columns, cells or labels.")
     elif (before.test and before.test.fingerprint) != (after.test and after.test.fingerprint):
         yield Change("data", "The test rows differ.")
     if _are_split_differently(before, after):

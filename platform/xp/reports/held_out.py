@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from xp.core import Array, InputError, PredictFunction, positions, using
+from xp.core.data import without_labels
+from xp.ensemble.readings import JoinedTasks
 from xp.results.outcome import Outcome
 from xp.results.predictor import FoldEnsemble, FoldModel
 
@@ -21,18 +23,30 @@ class Lineage:
     outcome: Outcome
     members: list["Lineage"]
 
+    def readers(self) -> dict[str, Outcome]:
+        """One run for each way in which the data was read."""
+        own = {self.outcome.fingerprint: self.outcome}
+        return {key: run for each in self.members for key, run in each.readers().items()} | own
+
     def held_out(self, alter: Alter = lambda fold: fold) -> PredictFunction:
         """Rows go to their fold by id, and an id may repeat. Repeated folds give the first."""
-        return self._with_resources(self._routed(self.outcome.predictor.predict_held_out, alter))
+        return self._as_in_a_run(self._routed(self.outcome.predictor.predict_held_out, alter))
 
     def new(self) -> PredictFunction:
         """The models of the submission."""
-        return self._with_resources(self.outcome.predictor.predict_new)
+        return self._as_in_a_run(self.outcome.predictor.predict_new)
 
-    def _with_resources(self, predict: PredictFunction) -> PredictFunction:
+    def _as_in_a_run(self, predict: PredictFunction) -> PredictFunction:
+        task = self.outcome.predictor.task
+        if isinstance(task, JoinedTasks):
+            raise InputError(
+                f"The members of {self.outcome.name} read the data in different ways, so a column "
+                "cannot be changed for all of them at once. Ask about each member."
+            )
+
         def scores(rows: pd.DataFrame) -> Array:
-            with using(resources=getattr(self.outcome.predictor.task, "resources_", None)):
-                return predict(rows)
+            with using(resources=getattr(task, "resources_", None)):
+                return predict(without_labels(rows, getattr(task, "label_columns", ())))
 
         return scores
 

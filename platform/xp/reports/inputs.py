@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from xp.core import Array, PredictFunction
-from xp.monitoring.seen import without_labels
 from xp.tasks.task import Task
 
 _CELLS_AT_ONCE = 2_000_000
+
+
+def own_columns(task: Task, rows: pd.DataFrame) -> list[str]:
+    """All but those that hold the label by design."""
+    return [name for name in rows if name not in getattr(task, "label_columns", ())]
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Inputs:
     @classmethod
     def of(cls, task: Task, rows: pd.DataFrame) -> "Inputs":
         group = getattr(task.target_, "group", None)
-        alone = {str(name): [name] for name in without_labels(task, rows) if name != group}
+        alone = {str(name): [name] for name in own_columns(task, rows) if name != group}
         declared = getattr(task, "input_groups", None) or alone
         present = {name: [c for c in each if c in rows] for name, each in declared.items()}
         return cls({name: each for name, each in present.items() if each}, group)

@@ -9,7 +9,8 @@ from sklearn.base import clone
 from xp.core import Data, InputError, Report, positions
 from xp.core.fingerprints import rows_fingerprint
 from xp.features.roles import column_roles
-from xp.monitoring.seen import without_labels
+from xp.reports.held_out import Lineage
+from xp.reports.inputs import own_columns
 from xp.results.outcome import Outcome
 from xp.runner.workbench import read
 from xp.tasks.showing import HasSegments, ShowsRows
@@ -18,7 +19,13 @@ from xp.tasks.task import Task
 _ADVICE = "If the run's data is elsewhere, name it with --data."
 
 
-def read_again(outcome: Outcome, folder: Path) -> Data:
+def read_again(lineage: Lineage, folder: Path) -> Data:
+    """As the member with the most columns read it, where a blend's members ignore some."""
+    readings = (_read_as(outcome, folder) for outcome in lineage.readers().values())
+    return max(readings, key=lambda data: data.rows.shape[1])
+
+
+def _read_as(outcome: Outcome, folder: Path) -> Data:
     """Refuse other rows than the run's own: its errors say nothing about them."""
     if not folder.exists():
         raise InputError(f"The data of {outcome.name} is no longer at {folder}. {_ADVICE}")
@@ -49,7 +56,7 @@ def describing_columns(task: Task, *frames: pd.DataFrame) -> list[pd.DataFrame]:
     """Numbers, dates and categories that describe each frame's rows. Text gives its length."""
     if isinstance(task, HasSegments):
         return [task.segment_columns(each) for each in frames]
-    first = without_labels(task, frames[0])
+    first = frames[0][own_columns(task, frames[0])]
     plain = [n for n, c in first.items() if c.dtype != object or infer_dtype(c) == "string"]
     roles = column_roles(first[plain])
 
