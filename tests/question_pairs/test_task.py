@@ -7,6 +7,7 @@ import pytest
 import xp
 from support import shared_data, write
 from xp.core.context import Report, using
+from xp_experiments.question_pairs.questions import EMPTY
 from xp_experiments.question_pairs.task import QuestionPairs
 
 QUESTIONS = "qid,words,chars\n007,绑定 手机,绑 定 手 机\n07,手机 绑定,手 机 绑 定\nNA,还款,还 款\n"
@@ -91,13 +92,11 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(quora, project):
     [
         ("train", "label,q1,q2\n1,007,07\n0,07,7\n", r"train.csv, line 3, column 'q2': '7' is not"),
         ("test", "q1,q2\nQ9,07\n", r"test.csv, line 2, column 'q1': 'Q9' is not a qid"),
-        ("train", "label,q1,q2\n1,007,07\n2,07,NA\n", r"line 3, column 'label': '2' is not a lab"),
-        ("train", "label,q1,q2\n,007,07\n", r"line 2, column 'label': '' is not a label"),
+        ("train", "label,q1,q2\n1,007,07\n2,07,NA\n", r"line 3, column 'label': '2' is n"),
+        ("train", "label,q1,q2\n,007,07\n", "No pair of .* has a label"),
         ("train", "label,q1,q2\n1,007,07\n", "the same label"),
         ("train", "q1,q2\n007,07\n", "no column label or is_duplicate"),
         ("train", "label,a,b\n1,007,07\n", "needs the columns q1 and q2"),
-        ("train", QUORA.replace("NA", " "), r"line 3, column 'question1': ' ?' is empty"),
-        ("question", QUESTIONS.replace("还款,还 款", ","), r"line 3.*'NA'.*line 4 of question.csv"),
         pytest.param("train", QUORA.replace("NA", "a" * 100_001), "line 3.*longer", id="long"),
         ("question", QUESTIONS + "07,a,a\n", r"line 5, column 'qid': '07' repeats"),
         ("sample_submission", "y_pre\n0.5\n", "sample submission has 1 rows and the test file 3"),
@@ -131,8 +130,8 @@ def test_a_model_takes_ids_tokens_or_text_whichever_it_was_trained_on(contest):
     pd.testing.assert_frame_equal(task.parse(pd.DataFrame({"q1": ["007"], "q2": ["07"]})), row)
     pd.testing.assert_frame_equal(by_text[:1], row)
     assert by_text["words1"][1] == "还款 手机 吗"
-    with pytest.raises(xp.InputError, match=r"line 2, column 'question2': '' is empty"):
-        task.parse(pd.DataFrame({"question1": ["a", "b"], "question2": ["c", None]}))
+    for asked in [{"question1": ["还款"], "question2": [None]}, {"q1": ["NA"], "q2": [""]}]:
+        assert task.parse(pd.DataFrame(asked))["chars2"].tolist() == [EMPTY]
 
 
 def test_a_model_of_anonymous_tokens_refuses_raw_text(project):
