@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import xp
 from support import shared_data
+from xp.core.context import Report, using
 from xp_experiments.reply_ranking.task import ReplyRanking
 
 TRAIN = (
@@ -49,6 +51,30 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
     (_, clean), (_, data) = read(), read(saved)
     pd.testing.assert_frame_equal(data.rows, clean.rows)
     assert (data.labels.tolist(), data.weights.tolist()) == ([2, 0, 1], [0.9, 0.5, 1])
+
+
+@pytest.mark.parametrize("name", ["train.tsv", "train.csv"])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_spreadsheet_may_save_it_with_other_separators_and_quotes(name, separator, quoting):
+    text = TRAIN.replace("раз", "раз , и ; раз")
+    _, clean = read(text)
+    Path("train.tsv").unlink()
+    with Path(name).open("w", encoding="utf-8", newline="") as file:
+        rows = [line.split("\t") for line in text.splitlines()]
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows(rows)
+
+    pd.testing.assert_frame_equal(ReplyRanking().read(Path.cwd()).rows, clean.rows)
+
+
+def test_replies_without_a_label_are_left_out_and_counted():
+    with using(report=Report()) as context:
+        task, data = read(TRAIN + "5\t\t\tа\t0\tб\t\t\n10\t\t\tа\t2\tб\tNA\tNA\n")
+
+    assert data.rows.index.tolist() == ["10/0", "10/1", "007/0"]
+    assert "train.tsv: left out 2 replies without a label." in context.report.notes
+    pd.testing.assert_frame_equal(task.read_labelled(Path("train.tsv")).rows, data.rows)
+    assert len(task.read_test(Path("train.tsv")).rows) == 5
 
 
 @pytest.mark.parametrize(
