@@ -1,14 +1,12 @@
 """Finding, decoding and cutting clips, as people save them."""
 
-import shlex
-
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 import xp
-from support import write
+from support import advised, write
 from xp.core.context import Report, using
 from xp_experiments.lipreading import sample
 from xp_experiments.lipreading.clips import find_clips
@@ -90,11 +88,9 @@ def test_a_second_face_in_a_few_frames_is_passed_over_and_counted(project):
 def test_the_advice_for_two_series_chooses_one(project, series):
     for pattern in series:
         save_frames(project / "clips/a", name=pattern)
-    with pytest.raises(xp.InputError) as refusal:
-        find_clips(project / "clips")
 
-    option = shlex.split(str(refusal.value).partition("--set")[2].removesuffix("."))[0]
-    clip = find_clips(project / "clips", option.removeprefix("frames="))["a"]
+    (recipe,) = advised(lambda: find_clips(project / "clips"), "lipreading-words")
+    clip = find_clips(project / "clips", recipe.task.frames)["a"]
 
     assert clip.names == tuple(series[0].format(n + 1) for n in range(len(FRAMES)))
 

@@ -46,6 +46,30 @@ def test_it_reads_new_clips(reader):
     assert (reader.predict(blocks(clips)) == y).all(axis=1).mean() > 0.8  # chance is 1 in 16
 
 
+def test_it_reads_codes_of_several_lengths_amid_silence():
+    def spoken(count, seed):
+        rng, (clips, y) = np.random.default_rng(seed), drawn(count, seed, slots=2)
+        clips[::2], y[::2, 0] = (short := drawn(count // 2, seed + 9, slots=1))[0], short[1][:, 0]
+        y[::2, 1] = -1
+        gaps = [[tuple(rng.integers(4, size=2)), (0, 0), (0, 0), (0, 0)] for _ in clips]
+        return blocks(
+            [np.pad(*each, constant_values=150) for each in zip(clips, gaps, strict=True)]
+        ), y
+
+    model, (X, y) = LipReader(epochs=15, clock=True).fit(*spoken(96, 0)), spoken(60, 1)
+    target = Slots(2, [*"abcd", ""])
+
+    codes = target.decode(target.scores(model, X))
+
+    assert np.mean(np.equal(codes, ["".join(np.take(target.alphabet, row)) for row in y])) > 0.8
+    assert (model.predict(X) == y).all(axis=1).mean() > 0.8
+
+
+def test_whole_labels_of_several_lengths_give_each_slot_its_chance():
+    head, timeline = StepHead(1, torch.tensor([[0, -1], [1, 0]])), Timeline(torch.tensor([1]))
+    assert head.probabilities(torch.zeros(1, 2), timeline).tolist() == [[[0.5, 0.5], [0.5, 0]]]
+
+
 def test_a_prediction_does_not_depend_on_its_batch(reader):
     clips, _ = drawn(4, seed=1)
     clips += [clips[0][:1], clips[1].repeat(9, axis=0), np.zeros_like(clips[2][:1])]

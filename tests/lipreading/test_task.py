@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import xp
+from support import advised
 from xp.core.context import Report, using
 from xp_experiments.lipreading import sample
 from xp_experiments.lipreading.crops import MouthCrops
@@ -73,8 +74,7 @@ def test_words_stay_text_in_any_encoding(data):
     ("row", "message"),
     [
         (lambda name: ("gone", "123"), "line 3.*'gone' has a label but no clip"),
-        (lambda name: (name, "85"), "line 3.*'85' does not have 3 symbols.*leading zeros"),
-        (lambda name: (name, ""), "line 3.*has no label"),
+        (lambda name: (name, "85"), "line 3.*'85' does not have 3 symbols.*\\n.*leading zeros"),
         (lambda name: ("", "123"), "line 3.*needs an id"),
     ],
 )
@@ -113,6 +113,50 @@ def test_empty_and_unlabelled_training_clips_are_left_out_and_counted(data):
         f"Left out 1 training clip ({unlabelled}) without a label.",
         f"Left out 1 empty training clip ({blank}).",
     ]
+
+
+def test_clips_whose_label_is_missing_are_left_out_and_counted(data):
+    rows = pairs(data)
+    labels = ["", "NA", "?", "null", *(label for _, label in rows[4:])]
+    save(data / LABELS, zip((name for name, _ in rows), labels, strict=True))
+
+    found, notes = read(data, task := CodeClips())
+
+    assert set(found.rows.index) == {name for name, _ in rows[4:]}
+    assert notes[0].startswith("Left out 4 training clips")
+    np.testing.assert_array_equal(task.read_labelled(data / LABELS).labels, found.labels)
+    assert task.read_test(data / LABELS).rows.index.equals(found.rows.index)
+    assert len(task.read_test(data / "hack_lip_train").rows) == 12
+
+
+@pytest.mark.parametrize("header", ["", "clip,code\n"])
+def test_the_submission_follows_a_sample(data, header):
+    ids = sorted((path.name for path in (data / "hack_lip_test").iterdir()), reverse=True)
+    save(data / "SampleSubmission.csv", [(name, "000") for name in ids], ",", header)
+    found, _ = read(data, task := CodeClips())
+
+    task.write_submission(found.test.layout, np.ones((4, len(task.target_.columns))), data / "out")
+
+    assert (data / "out").read_text() == (data / "SampleSubmission.csv").read_text()
+
+
+def test_numbers_without_their_zeros_are_refused_with_both_readings(data):
+    codes = ["7", "85", "123"]
+    save(data / LABELS, [(name, codes[i % 3]) for i, (name, _) in enumerate(sorted(pairs(data)))])
+
+    for recipe, wanted in zip(
+        advised(lambda: read(data), "lipreading-final"), [["007", "085", "123"], codes], strict=True
+    ):
+        labels, target = read(data, recipe.task)[0].labels[:3], recipe.task.target_
+        assert target.decode(np.eye(len(target.alphabet))[labels].reshape(3, -1)) == wanted
+
+
+def test_a_code_longer_than_any_in_training_is_always_wrong(data):
+    save(data / LABELS, [(name, "ABA"[: 1 + i % 3]) for i, (name, _) in enumerate(pairs(data))])
+    read(data, task := CodeClips())
+
+    assert task.target_.encode(["AB", "ABAB"]).tolist() == [[0, 1, 2], [0, 1, -1]]
+    assert task.target_.for_fitting(np.array([[0, 1, 2]])).tolist() == [[0, 1, -1]]
 
 
 def test_speakers_become_groups(data):

@@ -35,10 +35,13 @@ class Cropper:
     most_frames: int
     weights: Path | None
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 3 if self.colour else 1
+
     def __call__(self, clip: Clip) -> Cut:
-        shape = (self.height, self.width, 3 if self.colour else 1)
         if not (frames := decode(clip, self.most_frames)):
-            return Cut(np.zeros((1, *shape), np.uint8))
+            return Cut(np.zeros((1, *self.shape), np.uint8))
         height, width = frames[0].shape[:2]
         window = np.tile([width, height], 2) * WINDOWS.get(self.crop, WINDOWS["lower-face"])
         boxes, filled = np.tile(window.round(), (len(frames), 1)), 0
@@ -47,7 +50,7 @@ class Cropper:
             if (filled := int(np.isnan(lips[:, 0, 0]).sum())) < len(frames):
                 boxes = tracking.steady_boxes(lips, self.width / self.height, self.margin)
         crops = [self._cut(frame, box) for frame, box in zip(frames, boxes.tolist(), strict=True)]
-        return Cut(np.stack(crops).reshape(-1, *shape), filled, 0.85 < height / width < 1.18)
+        return Cut(np.stack(crops).reshape(-1, *self.shape), filled, 0.85 < height / width < 1.18)
 
     def _cut(self, frame: xp.Array, box: list[float]) -> xp.Array:
         left, top, right, bottom = box

@@ -1,7 +1,6 @@
 """Puts frames in order by the counter or the time in their names."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
@@ -44,7 +43,7 @@ def _sorted(folder: Path, found: dict[str, Numbers]) -> tuple[str, ...]:
     if twins:
         raise xp.InputError(
             f"{folder} has frame {found[first][-1]} twice: {first}, {twins[0]}. "
-            f"Keep one{_advice([first], twins)}."
+            f"Keep one{_advice([first], twins)}"
         )
     fields = [field for field in zip(*found.values(), strict=True) if len(set(field)) > 1]
     if len(fields) < 2 or all(_CLOCK.search(_stem(name)) for name in names):
@@ -95,7 +94,7 @@ def _is_counter(numbers: Numbers | list[Decimal]) -> bool:
 def _two_series(folder: Path, frames: list[str], others: list[str]) -> xp.InputError:
     return xp.InputError(
         f"{folder} holds two series of frames, with {frames[0]} and {others[0]}. "
-        f"Keep one{_advice(frames, others)}."
+        f"Keep one{_advice(frames, others)}"
     )
 
 
@@ -105,5 +104,5 @@ def _advice(frames: list[str], others: list[str]) -> str:
         pattern = "*" * (word.start() > 0) + word[0] + (word[1] and f"{word[1]}*")
         is_number = word[0].strip("_-. ").isdigit() and len(frames) == 1
         if not is_number and filter_names(frames + others, pattern) == frames:
-            return f", or choose it with --set {shlex.quote(f'frames={pattern}')}"
-    return ""
+            return f", or choose it with {xp.option('frames', pattern)}"
+    return "."

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 import xp
 from xp_experiments.lipreading import augmentation, network
-from xp_experiments.lipreading.heads import Head, SlotHead, StepHead
+from xp_experiments.lipreading.heads import Head, SlotHead, StepHead, VaryingHead
+from xp_experiments.lipreading.slots import NO_SYMBOL
 from xp_experiments.lipreading.timeline import Timeline
 
 _FEWEST_EPOCHS, _FEWEST_CLIPS_IN_A_BATCH = 4, 8
@@ -20,7 +21,7 @@ _LEAN = 6.0
 
 
 class LipReader(xp.Network):
-    """Labels clips. `y` is one class for each clip, or a row of symbols.
+    """Labels clips. `y` is one class for each clip, or a row of symbols padded with -1.
 
     Parameters
     ----------
@@ -51,6 +52,8 @@ class LipReader(xp.Network):
         labels.
     side_weight : float
         The weight of a second loss before the GRU.
+    clock : bool
+        Learn which frames are speech, so that silences do not shift the slots of a code.
     budget : int, optional
         Frames to train on in each fold. It lowers `epochs`, to no fewer than 4.
     batch_frames : int, optional
@@ -78,6 +81,7 @@ class LipReader(xp.Network):
     gru: xp.Count | None = None
     head: Literal["slots", "steps"] = "slots"
     side_weight: xp.Amount = 0.0
+    clock: bool = False
 
     budget: xp.Count | None = 420_000
     batch_frames: xp.Count | None = 256
@@ -101,13 +105,17 @@ class LipReader(xp.Network):
         slots, symbols, usual_length = labels.shape[1], int(y.max()) + 1, clips.lengths.mean()
         if y.ndim == 1:
             self.classes_ = np.arange(symbols)
-        image, temporal = self._image(*clips.steps.shape[1:]), self._temporal(usual_length, slots)
+        spoken = (labels != NO_SYMBOL).sum(dim=1)
+        image = self._image(*clips.steps.shape[1:])
+        temporal = self._temporal(usual_length, float(spoken.float().mean()))
         size = 2 * self.gru if self.gru else self.embedding
         side = SlotHead(self.embedding, slots, symbols, lean=0) if self.side_weight else None
         if self.head == "steps":
             head: Head = StepHead(size, labels.unique(dim=0))
+        elif spoken.min() < slots:
+            head = VaryingHead(size, spoken.unique().tolist(), symbols, _LEAN, self.clock)
         else:
-            head = SlotHead(size, slots, symbols, _LEAN)
+            head = SlotHead(size, slots, symbols, _LEAN, self.clock)
         stem = network.Neighbourhoods(self.appearance, self.differences)
         return network.LipNetwork(stem, image, temporal, side, head)
 
@@ -161,7 +169,9 @@ class LipReader(xp.Network):
         return probabilities[:, 0] if hasattr(self, "classes_") else probabilities
 
     def predict(self, X: Any) -> xp.Array:
-        return np.asarray(self.predict_proba(X).argmax(axis=-1))
+        probabilities = self.predict_proba(X)
+        has_ended = 1 - probabilities.sum(axis=-1) > probabilities.max(axis=-1)
+        return np.where(has_ended, NO_SYMBOL, probabilities.argmax(axis=-1))
 
     def _image(self, height: int, width: int, channels: int) -> nn.Sequential:
         blocks = [0] * len(self.widths) if self.blocks is None else self.blocks
@@ -177,7 +187,7 @@ class LipReader(xp.Network):
             layers.extend([nn.BatchNorm1d(self.embedding), nn.ReLU(inplace=True)])
         return layers.append(nn.Dropout(self.dropout))
 
-    def _temporal(self, usual_length: float, slots: int) -> list[nn.Module]:
+    def _temporal(self, usual_length: float, slots: float) -> list[nn.Module]:
         """By default, convolutions are added until a step sees most of one symbol."""
         dilations = [1, 1] if self.dilations is None else list(self.dilations)
         while self.dilations is None and 3 + 2 * sum(dilations) < 0.6 * usual_length / slots:

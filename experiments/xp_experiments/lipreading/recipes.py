@@ -20,6 +20,7 @@ ORIGINAL = {
         "dilations": (),
         "gru": 256,
         "head": "steps",
+        "clock": False,
         "budget": None,
         "batch_frames": None,
         "bucketed": True,
@@ -63,7 +64,7 @@ class LipReadingFinal(LipReading):
     """Reads a number or a code from a clip of a mouth that speaks it symbol by symbol."""
 
     task = CodeClips()
-    model = LipReader(mixup=0.5, weight_decay=0.25, label_smoothing=0.25)
+    model = LipReader(clock=True, mixup=0.5, weight_decay=0.25, label_smoothing=0.25)
     presets = {
         "original": ORIGINAL | {"model.side_weight": 1.0, "model.epochs": 80, "folds": 8},
         "quick": QUICK,

@@ -1,11 +1,15 @@
-"""Labels that are a fixed number of symbols, such as three digits."""
+"""Labels that are a row of symbols, such as three digits."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import xp
+
+ENDED = ""  # the last of the alphabet, where codes differ in length
+NO_SYMBOL = -1  # what a model is given for it
 
 _SMALLEST_PROBABILITY = 1e-15
 
@@ -20,7 +24,14 @@ class Slots(xp.Target):
     def encode(self, labels: Iterable[str]) -> xp.Array:
         """(rows, slots): positions in the alphabet; -1 for a symbol that training never saw."""
         codes = {symbol: code for code, symbol in enumerate(self.alphabet)}
-        return np.array([[codes.get(symbol, -1) for symbol in label] for label in labels])
+        last = self.slots - 1  # it takes all the rest of a longer code, which is then no symbol
+        spelt = ([*(label[at : at + 1] for at in range(last)), label[last:]] for label in labels)
+        return np.array([[codes.get(symbol, -1) for symbol in label] for label in spelt])
+
+    def for_fitting(self, labels: xp.Array) -> xp.Array:
+        if ENDED not in self.alphabet:
+            return labels
+        return np.where(labels == self.alphabet.index(ENDED), NO_SYMBOL, labels)
 
     def decode(self, probabilities: xp.Array) -> list[str]:
         chosen = probabilities.reshape(len(probabilities), self.slots, -1).argmax(axis=2)
@@ -30,16 +41,30 @@ class Slots(xp.Target):
         return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
 
     def scores(self, model: Any, X: Any) -> xp.Array:
-        """The model gives (rows, slots, symbols), and its fold may lack the last symbols."""
-        known = model.predict_proba(X)
-        unseen = len(self.alphabet) - known.shape[2]
-        return np.pad(known.astype(float), [(0, 0), (0, 0), (0, unseen)]).reshape(len(known), -1)
+        """The model gives (rows, slots, symbols), and its fold may lack the last of either."""
+        known = model.predict_proba(X).astype(float)
+        unseen = self.slots - known.shape[1], len(self.alphabet) - known.shape[2]
+        scores = np.pad(known, [(0, 0), (0, unseen[0]), (0, unseen[1])])
+        if ENDED in self.alphabet:
+            scores[..., -1] = (1 - scores.sum(axis=2)).clip(min=0)
+        return scores.reshape(len(known), -1)
+
+    def show_predictions(self, labels: xp.Array, kept: xp.Array) -> pd.DataFrame:
+        symbols = np.array([*self.alphabet, "?"])  # the last for a symbol that training lacks
+        shown = {
+            "true": ["".join(row) for row in symbols[labels]],
+            "predicted": self.decode(kept),
+            "confidence": _by_slot(labels, kept).max(axis=2).prod(axis=1),
+            "loss": _code_log_loss(labels, kept),
+        }
+        return pd.DataFrame(shown)
 
     def plots(self, truth: xp.Truth, predictions: xp.Array) -> dict[str, bytes]:
         by_slot = _by_slot(truth.labels, predictions)
         chosen, confidence = by_slot.argmax(axis=2), by_slot.max(axis=2).prod(axis=1)
+        names = [symbol or "ended" for symbol in self.alphabet]
         return {
-            "confusion": xp.plots.confusion(truth.labels.ravel(), chosen.ravel(), self.alphabet),
+            "confusion": xp.plots.confusion(truth.labels.ravel(), chosen.ravel(), names),
             "calibration": xp.plots.calibration((chosen == truth.labels).all(axis=1), confidence),
         }
 
