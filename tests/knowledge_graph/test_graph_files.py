@@ -68,11 +68,15 @@ def test_names_stay_text_however_the_file_is_saved(name, content):
     ("files", "message"),
     [
         ({"train": "a\tr\tb\na\tr\n"}, r"train.txt, line 2"),
-        ({"train": "a r b\n"}, "separated by tabs"),
+        ({"train": "a r\n"}, "separated by tabs"),
+        ({"train": "a r b\nNew York r b\n"}, "line 2.*need tabs"),
         ({"train": "a\tr\tb\nb\t\tc\n"}, r"line 2, column 'relation'.* is empty"),
-        ({"train": "a\tr\tb\t2014-01-01\nb\tr\tc\tsoon\n"}, "line 2.*not a date"),
+        (
+            {"train": "a\tr\tb\t2014-01-01\nb\tr\ta\t2014-01-02\nb\tr\tc\tsoon\n"},
+            "line 3.*not a date",
+        ),
         ({"train": "a\tr\tb\t2014-01-01\n", "valid": "b\tr\ta\n"}, "valid.txt has no dates"),
-        ({"train": "a\tr\tb\n", "valid": "b\tr\t?\n"}, "valid.txt, line 1"),
+        ({"train": "a\tr\tb\n", "valid": "b\tr\t?\n"}, "valid.txt has no true fact"),
         ({"train": "a\tr\tb\n", "valid": "b\tr\ta\n", "test": "?\tr\t?\n"}, "not both"),
         ({"train": "a\tr\tb\n"}, "too few distinct facts"),
         ({"one": "a\tr\tb\n", "two": "a\tr\tb\n"}, "needs train.txt"),

@@ -112,7 +112,7 @@ def test_translations_score_by_their_papers_formula_on_both_sides(problem, model
 
     for candidate in (0, 7):
         facts = graph.facts_of(queries, np.full(12, candidate)).assign(
-            time=model.time_codes(queries)
+            time=model.time_codes(queries)[:, 0]
         )
         expected = [formula(weights, *fact) for fact in facts.itertuples(index=False)]
         np.testing.assert_allclose(scores[:, candidate], expected, atol=1e-4)
@@ -126,7 +126,7 @@ def test_tntcomplex_scores_by_its_papers_formula(problem):
     scores = model.predict(xp.Blocks({"rows": queries}))
 
     for query, time, row in zip(
-        queries.itertuples(), model.time_codes(queries), scores, strict=True
+        queries.itertuples(), model.time_codes(queries)[:, 0], scores, strict=True
     ):
         r = 2 * query.relation + query.side
         relation = complex_of(w["timed_relations"][r]) * complex_of(w["times"][time])

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 import xp
+from xp_experiments.knowledge_graph.data.fact_files import is_json
 from xp_experiments.knowledge_graph.data.graph import SIDES, SPLITS, SplitGraph
 
 _NAME_FILES = {"entities": "entity2id.txt", "relations": "relation2id.txt"}
 
 
 def find(folder: Path) -> Path | None:
-    found = [path for path in sorted(folder.glob("[!.]*")) if ".json" in path.name.lower()[-8:]]
+    found = [path for path in sorted(folder.glob("[!.]*")) if is_json(path)]
     if len(found) > 1:
         return xp.require_file(folder, "graph.json")
     return found[0] if found else None

@@ -1,80 +1,93 @@
-"""Finds the files of a graph and reads their lines as text."""
+"""Finds the files of a graph and reads their facts as text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 import xp
+from xp_experiments.knowledge_graph.data.cells import RDF, stream_cells
+from xp_experiments.knowledge_graph.data.graph import QUESTION, SIDES
+from xp_experiments.knowledge_graph.data.layout import FactLayout, Role
 
-COLUMNS = ["head", "relation", "tail", "date"]
-
-_TABLE = re.compile(r"(?i)(?![.~])(.+)\.(txt|tsv|csv)(\.gz)?")
-_NOT_FACTS = re.compile(r"(?i)readme|licen[cs]e|source|answers|submission|.*2id")
+_NOT_FACTS = re.compile(r"(?i)readme|licen[cs]e|source|answers|submission|stat|.*2id")
 _WORDS = {"train": "train(ing)?", "valid": "valid(ation)?|val|dev", "test": "test(ing)?"}
-_HEADERS = [
-    {"head", "subject", "source", "h", "s"},
-    {"relation", "predicate", "r", "p"},
-    {"tail", "object", "target", "t", "o"},
-]
+_OPENKE = re.compile(r"(?i)(train|valid|test|triple)2id\.")
+_OPENKE_ORDER: list[Role] = ["head", "tail", "relation"]
 
 
-def tables_in(folder: Path) -> dict[Path, str]:
-    """The files that may hold facts, with their names short of the ending."""
-    matches = {path: _TABLE.fullmatch(path.name) for path in sorted(folder.iterdir())}
-    stems = {path: match[1] for path, match in matches.items() if match and path.is_file()}
-    return {path: stem for path, stem in stems.items() if not _NOT_FACTS.fullmatch(stem)}
+def tables_in(folder: Path) -> list[Path]:
+    """The files that may hold facts."""
+    return [path for path, stem in _stems(folder).items() if not _NOT_FACTS.fullmatch(stem)]
 
 
 def find_split(folder: Path, split: str) -> Path | None:
-    """`train.txt`, or else one such as `icews_2014_train.txt`."""
-    stems = tables_in(folder)
-    for prefix in ("", r".*[-_. ]"):
-        pattern = f"(?i){prefix}({_WORDS[split]})"
-        found = [path for path, stem in stems.items() if re.fullmatch(pattern, stem)]
+    """`train.txt`, or else one such as `icews_2014_train.txt`, or else OpenKE's `train2id.txt`."""
+    stems = _stems(folder)
+    for form in ("({})", r".*[-_. ]({})", "({})2id"):
+        pattern = re.compile(form.format(_WORDS[split]), re.IGNORECASE)
+        found = [path for path, stem in stems.items() if pattern.fullmatch(stem)]
         if len(found) > 1:
             names = xp.listed(path.name for path in found)
-            raise xp.InputError(f"{folder} has more than one {split} file: {names}.")
+            raise xp.InputError(f"{folder} has more than one {split} file: {names}. Keep one.")
         if found:
             return found[0]
     return None
 
 
-def is_empty(path: Path) -> bool:
-    return path.stat().st_size < 16 and not path.read_bytes().strip()
+def stream_training(
+    path: Path, encoding: str, given: Sequence[Role] | None
+) -> tuple[FactLayout, Iterator[pd.DataFrame]]:
+    """The file's layout, and its whole and true facts in pieces."""
+    pieces = stream_cells(path, encoding)
+    first = next(pieces)
+    if not given and _OPENKE.match(path.name) and first.shape[1] == len(_OPENKE_ORDER):
+        given = _OPENKE_ORDER
+    layout = FactLayout.infer(first, path, given)
+    return layout, _facts(chain([layout.body(first, path)], pieces), layout, path, whole=True)
 
 
-def stream_facts(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
-    """Names as text, indexed by line. Outside a CSV, a quote is part of a name."""
-    is_csv = ".csv" in path.name.lower()
-    separator = "," if is_csv else "\t"
-    width = xp.count_columns(path, separator=separator, quoted=is_csv, encoding=encoding) or 3
-    if width not in (3, 4):
-        raise xp.InputError(
-            f"{path} has {width} columns. A fact is a head, a relation, a tail and perhaps a date, "
-            f"separated by {'commas' if is_csv else 'tabs'}."
-        )
-    pieces = xp.stream_table(
-        path, names=COLUMNS[:width], separator=separator, quoted=is_csv, encoding=encoding
-    )
-    for position, piece in enumerate(pieces):
-        piece = tidy(piece, path)
-        first = zip(piece.iloc[0], _HEADERS, strict=False)
-        if position == 0 and all(cell.casefold() in words for cell, words in first):
-            piece = piece.iloc[1:]
-        if piece.empty:
-            raise xp.InputError(f"{path} has no facts.")
-        yield piece
+def read_facts(path: Path, encoding: str, trained: FactLayout, *, whole: bool) -> pd.DataFrame:
+    """The facts of another file. Unless they must be whole, a missing end is a question."""
+    first, *rest = stream_cells(path, encoding)
+    layout = trained.of_other(first, path)
+    return pd.concat(_facts(iter([layout.body(first, path), *rest]), layout, path, whole=whole))
 
 
-def read_facts(path: Path, encoding: str) -> pd.DataFrame:
-    return pd.concat(stream_facts(path, encoding))
+def with_questions(texts: pd.DataFrame, source: object) -> pd.DataFrame:
+    """An empty head or tail is asked for, as a question mark is."""
+    xp.refuse_first(texts["relation"] == "", texts["relation"], source, "is empty")
+    return texts.assign(**{end: texts[end].mask(texts[end] == "", QUESTION) for end in SIDES})
 
 
-def tidy(texts: pd.DataFrame, source: object) -> pd.DataFrame:
-    """Without the spaces around each cell, none of which may be empty."""
-    stripped = texts.apply(lambda column: column.str.strip())
-    for _, column in stripped.items():
-        xp.refuse_first(column.isna() | (column == ""), column, source, "is empty")
-    return stripped
+def is_json(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(".json")
+
+
+def _stems(folder: Path) -> dict[Path, str]:
+    matches = {path: RDF.fullmatch(path.name) for path in sorted(folder.iterdir())}
+    tables = {path: stem for path, stem in xp.tables_in(folder).items() if not is_json(path)}
+    return tables | {path: match[1] for path, match in matches.items() if match}
+
+
+def _facts(
+    pieces: Iterator[pd.DataFrame], layout: FactLayout, path: Path, *, whole: bool
+) -> Iterator[pd.DataFrame]:
+    kept = false = partial = 0
+    for piece in pieces:
+        texts = with_questions(layout.named(piece[(piece != "").any(axis=1)]), path)
+        if "truth" in texts:
+            is_true = xp.to_booleans(texts.pop("truth").replace("-1", "0"), path) == 1
+            texts, false = texts[is_true], false + int((~is_true).sum())
+        if whole:
+            is_whole = (texts[list(SIDES)] != QUESTION).all(axis=1)
+            texts, partial = texts[is_whole], partial + int((~is_whole).sum())
+        kept += len(texts)
+        yield texts
+    if not kept:
+        raise xp.InputError(f"{path} has no true fact with both a head and a tail.")
+    for count, kind in [(false, "that are not marked true"), (partial, "without a head or a tail")]:
+        if count:
+            xp.current().report.note(f"{path.name}: left out {count:,} lines {kind}.")

@@ -1,5 +1,6 @@
 """Reads a folder as a graph in three splits, making those that it lacks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,46 +9,81 @@ import pandas as pd
 
 import xp
 from xp_experiments.knowledge_graph.data import euler, fact_files
-from xp_experiments.knowledge_graph.data.graph import SIDES, SPLITS, Names, SplitGraph, number
+from xp_experiments.knowledge_graph.data.graph import (
+    QUESTION,
+    SIDES,
+    SPLITS,
+    Names,
+    SplitGraph,
+    number,
+)
+from xp_experiments.knowledge_graph.data.layout import TRIPLE, FactLayout, Role
+from xp_experiments.knowledge_graph.data.times import DateStyle
 
 _MOST_HELD_OUT = 10_000  # facts in a split that xp makes: each costs two passes over all entities
+_MOST_LATEST = 0.2  # the share of the facts that validation by time may take
+_FEWEST_TO_JUDGE = 20
+_MOST_STRANGE = {"head": 0.9, "relation": 0.5, "tail": 0.9}  # a sparse graph has many new entities
 
 
 def read_graph(
-    folder: Path, encoding: str, held_out_share: float, day_first: bool | None = None
+    folder: Path,
+    encoding: str,
+    held_out_share: float,
+    style: DateStyle | None = None,
+    columns: Sequence[Role] | None = None,
 ) -> SplitGraph:
-    train = fact_files.find_split(folder, "train")
+    train, layout = fact_files.find_split(folder, "train"), FactLayout(TRIPLE)
+    style = style or DateStyle()
     if train is None and (path := euler.find(folder)):
         texts = euler.read(path, encoding)
-        names, facts = number([texts.pop("train")], path)
+        names, facts = number([texts.pop("train")], path, style)
         others = {split: (path, table) for split, table in texts.items()}
     else:
         path = train or _only_table(folder)
-        names, facts = number(fact_files.stream_facts(path, encoding), path, day_first)
-        found = {split: fact_files.find_split(folder, split) for split in SPLITS[1:]}
-        filled = {k: file for k, file in found.items() if file and not fact_files.is_empty(file)}
-        others = {k: (file, fact_files.read_facts(file, encoding)) for k, file in filled.items()}
-    splits = {"train": facts}
+        layout, pieces = fact_files.stream_training(path, encoding, columns)
+        names, facts = number(pieces, path, style)
+        others = {
+            split: (file, fact_files.read_facts(file, encoding, layout, whole=split == "valid"))
+            for split in SPLITS[1:]
+            if (file := fact_files.find_split(folder, split))
+        }
+    trained, splits = names, dict.fromkeys(SPLITS[1:], facts.iloc[:0])
     for split, (source, table) in others.items():
+        refuse_strange(table, trained, source)
         names = _extended(names, table)
         splits[split] = names.encode(table, source)
-        if split == "valid":
-            is_open = (splits[split][list(SIDES)] < 0).any(axis=1)
-            xp.refuse_first(is_open, table["relation"], source, "lacks its head or its tail")
-    missing = [split for split in SPLITS if split not in splits]
-    if "valid" in missing:
-        splits |= _cut(facts, missing, held_out_share, path)
-        return _renumbered(SplitGraph(names, **splits))
-    return SplitGraph(names, facts, splits["valid"], splits.get("test", facts.iloc[:0]))
+    graph = SplitGraph(names, facts, **splits, layout=layout)
+    if graph.horizon and not graph.valid["time"].min() >= facts["time"].max():
+        return _renumbered(replace(graph, **_cut_latest(graph)))
+    if "valid" not in others:
+        missing = [split for split in SPLITS[1:] if split not in others]
+        return _renumbered(replace(graph, **_cut(facts, missing, held_out_share, path)))
+    return graph
 
 
-def read_test_texts(folder: Path, encoding: str) -> tuple[Path, pd.DataFrame] | None:
-    """The test facts that a folder names as such."""
-    if path := fact_files.find_split(folder, "test"):
-        return path, fact_files.read_facts(path, encoding)
+def read_test_texts(
+    folder: Path, encoding: str, layout: FactLayout
+) -> tuple[Path, pd.DataFrame] | None:
+    """The facts of a file, or those that a folder names as test facts."""
+    if path := folder if folder.is_file() else fact_files.find_split(folder, "test"):
+        return path, fact_files.read_facts(path, encoding, layout, whole=False)
     if (path := euler.find(folder)) and "test" in (texts := euler.read(path, encoding)):
         return path, texts["test"]
     return None
+
+
+def refuse_strange(texts: pd.DataFrame, names: Names, source: Path) -> None:
+    """A column of names that training hardly has is misplaced, or is spelt another way."""
+    for role in TRIPLE:
+        cells = texts[role][texts[role] != QUESTION]
+        is_strange = ~cells.isin(names.relations if role == "relation" else names.entities)
+        if len(cells) >= _FEWEST_TO_JUDGE and is_strange.mean() > _MOST_STRANGE[role]:
+            raise xp.InputError(
+                f"{is_strange.sum():,} of the {len(cells):,} {role}s in {source} are not in the "
+                f"training facts, such as {xp.listed(map(repr, cells[is_strange].unique()[:3]))}. "
+                "Write it with the training file's names, in its order of columns or with a header."
+            )
 
 
 def _only_table(folder: Path) -> Path:
@@ -64,7 +100,7 @@ def _only_table(folder: Path) -> Path:
 
 def _extended(names: Names, texts: pd.DataFrame) -> Names:
     ends = pd.Index(pd.concat([texts["head"], texts["tail"]]))
-    entities = names.entities.append(ends[ends != "?"]).unique()
+    entities = names.entities.append(ends[ends != QUESTION]).unique()
     relations = names.relations.append(pd.Index(texts["relation"])).unique()
     return replace(names, entities=entities, relations=relations)
 
@@ -85,6 +121,21 @@ def _cut(
     return splits | {"train": facts.iloc[np.delete(np.arange(len(facts)), drawn.ravel())]}
 
 
+def _cut_latest(graph: SplitGraph) -> dict[str, pd.DataFrame]:
+    """Validation facts that stand to the earlier ones as the test facts stand to all of them."""
+    facts = pd.concat([graph.train, graph.valid])
+    times = facts["time"]
+    latest_allowed = times[times < times.max()].max()
+    by_share = times.quantile(1 - _MOST_LATEST, interpolation="higher")
+    last = min(max(times.max() - (graph.horizon or 0), by_share), latest_allowed)
+    train, valid = facts[times <= last], facts[times > last]
+    xp.current().report.note(
+        f"The test facts come after all others, so the {len(valid):,} facts from "
+        f"{graph.names.dates(valid['time'].nsmallest(1).to_numpy())[0]} on are held out as valid."
+    )
+    return {"train": train, "valid": valid}
+
+
 def _renumbered(graph: SplitGraph) -> SplitGraph:
     """With the names of the training facts first again."""
     splits = {split: getattr(graph, split).copy(deep=False) for split in SPLITS}
@@ -98,4 +149,4 @@ def _renumbered(graph: SplitGraph) -> SplitGraph:
         for facts in splits.values():
             for column in columns:
                 facts[column] = facts[column].where(facts[column] < 0, codes[facts[column]])
-    return SplitGraph(replace(graph.names, **ordered), **splits)
+    return replace(graph, names=replace(graph.names, **ordered), **splits)

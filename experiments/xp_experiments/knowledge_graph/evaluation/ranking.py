@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import xp
-from xp_experiments.knowledge_graph.data.graph import HEAD, SIDES, TAIL, queries_of
+from xp_experiments.knowledge_graph.data.graph import HEAD, SIDES, TAIL, TIMES, queries_of
 from xp_experiments.knowledge_graph.kernels.compiling import compiled
 
 _SCORES_IN_CACHE = 1 << 22
@@ -38,10 +38,13 @@ class KnownAnswers:
 
 
 class AnswerIndex:
-    """The facts that answer some queries, on the same date in a temporal graph."""
+    """The facts that answer some queries, at a time that they share in a temporal graph."""
 
     def __init__(self, facts: pd.DataFrame, queries: pd.DataFrame) -> None:
         columns = [name for name in ("entity", "relation", "side", "time") if name in queries]
+        self.spans = queries[list(TIMES)].to_numpy() if "end" in queries else None
+        if self.spans is not None:
+            columns.remove("time")
         self.query_keys = np.zeros(len(queries), dtype=np.int64)
         facts = facts.reset_index(drop=True)
         known = pd.concat(
@@ -59,7 +62,11 @@ class AnswerIndex:
             is_asked = (codes >= 0) & (keys >= 0)
             known, keys = known[is_asked], keys[is_asked]
         answers = known["answer"].to_numpy()
-        _, firsts = np.unique(keys << 32 | answers, return_index=True)
+        if self.spans is None:
+            _, firsts = np.unique(keys << 32 | answers, return_index=True)
+        else:  # which fact is the first to give an answer depends on the query's span
+            firsts = np.argsort(keys, kind="stable")
+            self.fact_spans = known[list(TIMES)].to_numpy()[firsts]
         self.keys, self.entities = keys[firsts], answers[firsts]
         self.facts = known.index.to_numpy()[firsts]
 
@@ -67,6 +74,12 @@ class AnswerIndex:
         keys = self.query_keys[positions]
         starts, stops = self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right")
         found, queries = xp.concatenate_ranges(starts, stops)
+        if self.spans is not None:
+            ours, theirs = self.spans[positions][queries], self.fact_spans[found]
+            overlaps = (ours[:, 0] <= theirs[:, 1]) & (theirs[:, 0] <= ours[:, 1])
+            found, queries = found[overlaps], queries[overlaps]
+            _, firsts = np.unique(queries << 32 | self.entities[found], return_index=True)
+            found, queries = found[firsts], queries[firsts]
         return KnownAnswers(queries, self.entities[found], self.facts[found])
 
 

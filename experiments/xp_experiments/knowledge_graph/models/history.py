@@ -15,6 +15,7 @@ GAP_BINS = 2 * len(_GAP_EDGES) + 1  # before, at the same time, and after
 _SAME_DAY, _NEAR = 0.5, 3.5  # in time steps
 _MOST_ONWARD = 256  # facts followed from one partner
 COUNTS = 9
+COMMON_DIRECTIONS = 512  # each pair of these has weights of its own
 
 
 class VoteFeatures(NamedTuple):
@@ -32,14 +33,23 @@ class VoteFeatures(NamedTuple):
 
 
 class History:
-    """Facts in both directions, by entity and then by time."""
+    """Facts in both directions, by entity and then by time.
 
-    def __init__(self, facts: pd.DataFrame, most_votes: int) -> None:
+    With `until`, it holds only the facts up to that time, numbered as if it held them all.
+    """
+
+    places: xp.Array | None = None  # of each relation, the commonest first, if there are many
+    vote_ends: xp.Array | None = None
+
+    def __init__(self, facts: pd.DataFrame, most_votes: int, until: float | None = None) -> None:
         self.entities = int(facts[list(graph.SIDES)].max(axis=None)) + 1
         self.relations, self.most_votes = int(facts["relation"].max()) + 1, most_votes
-        self.directions = 2 * self.relations + 2
+        self.directions, self.step = 2 * self.relations + 2, _step(facts)
+        if self.directions > COMMON_DIRECTIONS:
+            counts = np.bincount(facts["relation"], minlength=self.relations + 1)
+            self.places = np.argsort(np.argsort(-counts, kind="stable"))
+        facts = facts if until is None else facts[facts["time"] <= until]
         self.times = np.unique(facts["time"]) if "time" in facts else np.zeros(1)
-        self.step = float(np.median(np.diff(self.times))) if len(self.times) > 1 else 1.0
         both = graph.both_ways(facts)
         entities, directions, times = self._coded(both)
         moments, answers = self.times.searchsorted(times), both["answer"].to_numpy()
@@ -47,6 +57,8 @@ class History:
         order = np.argsort(keys, kind="stable")
         self.keys, self.answers = keys[order], answers[order]
         self.vote_directions, self.vote_times = directions[order], times[order]
+        if "end" in both:
+            self.vote_ends = both["end"].to_numpy()[order]
         self.by_direction = self._counted(directions, answers, self.directions)
         self.by_time = self._counted(moments, answers, len(self.times))
         self.overall = self.by_direction.sum(axis=0)
@@ -61,6 +73,11 @@ class History:
         votes, asker = xp.concatenate_ranges(*self._window(entities, times))
         theirs, ours = self.vote_directions[votes], directions[asker]
         gaps = (self.vote_times[votes] - times[asker]) / self.step
+        if self.vote_ends is not None:  # spans that overlap have no gap
+            after = self.vote_times[votes] - queries["end"].to_numpy()[asker]
+            gaps = (
+                after.clip(min=0) + (self.vote_ends[votes] - times[asker]).clip(max=0)
+            ) / self.step
         cells = asker * self.entities + self.answers[votes]
         counts = np.zeros((COUNTS, len(queries), self.entities), dtype=np.float32)
         self._activity(directions, times, counts[:5])
@@ -88,7 +105,9 @@ class History:
         )
 
     def _coded(self, queries: pd.DataFrame) -> tuple[xp.Array, xp.Array, xp.Array]:
-        directions = 2 * known(queries["relation"], self.relations) + queries["side"].to_numpy()
+        relations = known(queries["relation"], self.relations)
+        places = relations if self.places is None else self.places[relations]
+        directions = 2 * places + queries["side"].to_numpy()
         times = queries["time"].to_numpy() if "time" in queries else np.zeros(len(queries))
         return known(queries["entity"], self.entities), directions, times
 
@@ -149,6 +168,15 @@ class History:
             weights = 3 * links.data / np.sqrt(stops - starts + 1, dtype=np.float32)
             np.add.at(table.reshape(-1), reached[-1], weights[link])
         return np.concatenate([reached[0], reached[2]])
+
+
+def _step(facts: pd.DataFrame) -> float:
+    """The usual distance between times. Spans mix days with centuries, so theirs is wider."""
+    if "time" not in facts or len(times := np.unique(facts["time"])) < 2:
+        return 1.0
+    usual = float(np.median(np.diff(times)))
+    spread = np.ptp(np.quantile(facts["time"], [0.05, 0.95])) if "end" in facts else 0.0
+    return max(usual, float(spread / _GAP_EDGES[-1]))
 
 
 def _as_shares(counts: sparse.csr_array) -> sparse.csr_array:

@@ -1,14 +1,25 @@
 """A model without embeddings: events recur, so an entity's other facts vote for the answer."""
 
+from dataclasses import field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 import xp
 from xp_experiments.knowledge_graph.data import graph
-from xp_experiments.knowledge_graph.models.history import COUNTS, GAP_BINS, History
+from xp_experiments.knowledge_graph.models.history import (
+    COMMON_DIRECTIONS,
+    COUNTS,
+    GAP_BINS,
+    History,
+)
 
-_MOST_ENTITIES, _MOST_RELATIONS = 100_000, 2_000
+_MOST_ENTITIES = 100_000
+_MOST_CUTOFFS = 8
 _KINDS = 3  # a vote's relation is the query's, its inverse, or neither
 _FACTORS = 16
 _NEVER = -1e4
@@ -16,20 +27,33 @@ _NEVER = -1e4
 
 class PairTerm(nn.Module):
     """A number for each pair of directions and each poll. Most pairs are rare, so it is mainly a
-    product of factors, which pairs share."""
+    product of factors, which pairs share. The rarest directions also share their `own` part."""
 
     def __init__(self, directions: int, polls: int) -> None:
         super().__init__()
+        common = min(directions, COMMON_DIRECTIONS)
         self.asking = nn.Parameter(torch.randn(directions, _FACTORS) / 10)
         self.voting = nn.Parameter(torch.randn(_FACTORS, directions * polls) / 10)
         self.shared = nn.Parameter(torch.zeros(directions * polls))
-        self.own = nn.Parameter(torch.zeros(directions, directions * polls))
+        self.own = nn.Parameter(torch.zeros(common, common * polls))
         self.polls = polls
 
     def forward(self, pairs: Tensor) -> Tensor:
+        if len(self.own) < len(self.asking):
+            distinct, places = pairs.unique(return_inverse=True)
+            return self.of_pairs(distinct).index_select(0, places)
+        # With few directions, one product for all pairs is quicker than finding those in use.
         table = torch.addmm(self.own, self.asking, self.voting, beta=0.3, alpha=0.5)
         table += self.shared
         return table.view(-1, self.polls).index_select(0, pairs)
+
+    def of_pairs(self, pairs: Tensor) -> Tensor:
+        ours, theirs, last = pairs // len(self.asking), pairs % len(self.asking), len(self.own) - 1
+        voting = self.voting.view(_FACTORS, -1, self.polls).permute(1, 2, 0).index_select(0, theirs)
+        product = (voting * self.asking.index_select(0, ours)[:, None]).sum(dim=2)
+        common = ours.clamp_max(last) * len(self.own) + theirs.clamp_max(last)
+        own = self.own.view(-1, self.polls).index_select(0, common)
+        return 0.3 * own + 0.5 * product + self.shared.view(-1, self.polls).index_select(0, theirs)
 
 
 class Votes(nn.Module):
@@ -58,13 +82,22 @@ class Votes(nn.Module):
         return scores.index_fill_(0, settled, _NEVER).view(len(directions), -1)
 
 
+class ForecastTrainer(xp.Trainer):
+    """Leaves out the facts up to the first cutoff, which have no past to be answered from."""
+
+    def split(self) -> tuple[xp.Array, xp.Array]:
+        assert self.lengths is not None
+        training, stopping = (rows[self.lengths[rows] > 0] for rows in super().split())
+        return training, stopping
+
+
 class Recurrence(xp.Network):
     """For (s, r, ?, t), each training fact (s, r', o, t') votes for o, in either direction.
 
     A vote's log-weight is a sum of learnt terms: for (r, r'), for (r, r') on the same day, and
     for the gap in time. The score mixes the log of o's votes with the logs of how often o occurs:
     overall, under r, around t, and as a partner of the partners of s. In training, each fact is
-    hidden from its own query.
+    hidden from its own query. To forecast, it is answered from the facts up to an earlier cutoff.
 
     Parameters
     ----------
@@ -84,24 +117,42 @@ class Recurrence(xp.Network):
     learning_rate = 0.03
     weight_decay = 0.03
     history_: History = xp.learnt()
+    pasts_: dict[float, History] | None = field(default=None, init=False)  # while it trains
+
+    def fit(self, X: Any, y: Any, sample_weight: xp.Array | None = None) -> Self:
+        super().fit(X, y, sample_weight)
+        self.pasts_ = None
+        return self
 
     def build(self, X: xp.Blocks, y: xp.Array) -> nn.Module:
         facts = graph.facts_of(X["rows"], y).drop_duplicates()
-        entities, relations = facts[list(graph.SIDES)].max(axis=None), facts["relation"].max()
-        if entities >= _MOST_ENTITIES or relations >= _MOST_RELATIONS:
+        if (entities := facts[list(graph.SIDES)].max(axis=None) + 1) > _MOST_ENTITIES:
             raise xp.InputError(
-                f"Recurrence takes up to {_MOST_ENTITIES:,} entities and {_MOST_RELATIONS:,} "
-                f"relations, and this graph has {entities + 1:,} and {relations + 1:,}."
+                f"Recurrence takes up to {_MOST_ENTITIES:,} entities. This graph has {entities:,}."
             )
-        self.history_ = History(facts, self.most_votes)
+        self.history_, self.pasts_ = History(facts, self.most_votes), None
+        if forecast := xp.current().resources_of(graph.Forecast):
+            cutoffs = _cutoffs(facts["time"], forecast.horizon)
+            self.pasts_ = {each: History(facts, self.most_votes, each) for each in cutoffs}
         return Votes(self.history_.directions, self.polls, self.hidden)
+
+    def make_trainer(self, examples: xp.Examples) -> xp.Trainer:
+        return (ForecastTrainer if self.pasts_ else xp.Trainer)(self, examples)
+
+    def lengths(self, X: xp.Blocks) -> xp.Array | None:
+        """How many cutoffs lie before each fact, so that a batch shares the latest one."""
+        return np.searchsorted(list(self.pasts_), X["rows"]["time"]) if self.pasts_ else None
 
     def inputs(self, X: xp.Blocks) -> tuple[xp.Array, ...]:
         rows = X["rows"]
         if "answer" not in rows:
             return self.history_.features(rows)
         queries = graph.both_ways(graph.facts_of(rows, rows["answer"].to_numpy()))
-        return *self.history_.features(queries), queries["answer"].to_numpy("int64")
+        answers = queries["answer"].to_numpy("int64")
+        if self.pasts_:
+            past = self.pasts_[max(each for each in self.pasts_ if each < rows["time"].min())]
+            return *past.features(queries.drop(columns="answer")), answers
+        return *self.history_.features(queries), answers
 
     def loss(self, inputs: tuple[Tensor, ...], y: Tensor) -> Tensor:
         losses = functional.cross_entropy(self.module_(*inputs[:-1]), inputs[-1], reduction="none")
@@ -110,3 +161,13 @@ class Recurrence(xp.Network):
     def outputs(self, inputs: tuple[Tensor, ...]) -> Tensor:
         scores: Tensor = self.module_(*inputs)
         return scores
+
+
+def _cutoffs(times: pd.Series, horizon: float) -> list[float]:
+    """Times a horizon apart, going back from the last. A quarter of the facts come before all."""
+    earlier = times[times < times.max()]
+    if earlier.empty:
+        return []
+    first = min(times.quantile(0.25), earlier.max())
+    cutoffs = times.max() - horizon * np.arange(_MOST_CUTOFFS, 0, -1)
+    return [float(each) for each in cutoffs[cutoffs >= first]] or [float(first)]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 import xp
+from xp_experiments.knowledge_graph.data.graph import TIMES
 from xp_experiments.knowledge_graph.scoring.batch import Batch
 from xp_experiments.knowledge_graph.scoring.losses import Scores, hinge, sampled_softmax
 from xp_experiments.knowledge_graph.similarity import Dot, Similarity
@@ -17,6 +18,7 @@ Per = Literal["entity", "relation", "direction", "time"]
 
 _MOST_NUMBERS = 64_000_000  # in the entity table, unless `dimensions` is given: 256 MB
 _ENTITIES_AT_ONCE = 1 << 16
+_TIMES_IN_A_SPAN = 5  # a query with a start and an end gets their mean relation vector
 
 
 class EmbeddingTable(nn.Embedding):
@@ -163,7 +165,7 @@ class ScoringModel(xp.Network):
             raise xp.InputError(f"{type(self).__name__} needs a date as each fact's fourth column.")
         entities = int(max(rows["entity"].max(), y.max())) + 1
         self.sizes_ = {"entity": entities, "relation": int(rows["relation"].max()) + 1}
-        self.times_ = np.unique(rows["time"]) if self.needs_dates else np.zeros(1)
+        self.times_ = np.unique(rows.filter(TIMES)) if self.needs_dates else np.zeros(1)
         affordable = max(32, _MOST_NUMBERS // entities // 32 * 32)
         self.width_ = self.dimensions or min(self.usual_dimensions, affordable)
         return nn.ModuleDict(self.tables())
@@ -176,10 +178,11 @@ class ScoringModel(xp.Network):
                 table.weight[-1] = table.weight[:-1].mean(dim=0)
 
     def time_codes(self, rows: pd.DataFrame) -> xp.Array:
-        """The nearest time that training has."""
+        """A column of the nearest times that training has, and another for any ends."""
         if not self.needs_dates:
-            return np.zeros(len(rows), dtype=np.int32)
-        return np.asarray(np.searchsorted((self.times_[1:] + self.times_[:-1]) / 2, rows["time"]))
+            return np.zeros((len(rows), 1), dtype=np.int32)
+        middles = (self.times_[1:] + self.times_[:-1]) / 2
+        return np.asarray(np.searchsorted(middles, rows.filter(TIMES)))
 
     def predict(self, X: Any) -> xp.Array:
         device = xp.devices.select(self.device, for_training=False)
@@ -191,7 +194,10 @@ class ScoringModel(xp.Network):
         """A score for each query and each entity that training has."""
         count = self.sizes_["entity"]
         columns = [known(rows[name], size) for name, size in self.sizes_.items()]
-        columns += [rows["side"].to_numpy(np.int64), self.time_codes(rows)]
+        codes = self.time_codes(rows)
+        if codes.shape[1] > 1:
+            codes = np.linspace(codes[:, 0], codes[:, 1], _TIMES_IN_A_SPAN, axis=1, dtype=np.int64)
+        columns += [rows["side"].to_numpy(np.int64), codes]
         entities, relations, sides, times = xp.devices.to_tensors(columns, device)
         # Consecutive queries of one relation share the projection of the entities.
         lengths = relations.unique_consecutive(return_counts=True)[1].tolist()
@@ -200,7 +206,9 @@ class ScoringModel(xp.Network):
             lengths if self.projects else len(rows)
         ):
             of_run = relations[None, run[:1]]
-            relation = self.relate(relations[run], sides[run], times[run])
+            relation = torch.stack(
+                [self.relate(relations[run], sides[run], each) for each in times[run].T]
+            ).mean(dim=0)
             queries = self.move(self.embed(entities[None, run], of_run), relation)
             blocks = [
                 self.similarity.crossed(queries, self.embed(some[None], of_run))[0]

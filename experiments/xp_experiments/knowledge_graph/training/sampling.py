@@ -17,7 +17,8 @@ _PADDING = -1
 class BatchSampler:
     """Every process makes the same plan for an epoch, and takes its own partition of the facts.
 
-    `facts` has the columns head, tail, relation and time. Negatives come from them alone.
+    `facts` has the columns head, tail, relation, time and perhaps end. Negatives come from them
+    alone. A fact with an end is shown at a random time of its span.
     """
 
     def __init__(self, model: ScoringModel, facts: xp.Array, weights: xp.Array | None) -> None:
@@ -50,7 +51,10 @@ class BatchSampler:
             if self.weights is not None:
                 weights *= self.weights[rows]
             negatives = self._negatives(facts[: self.sets[0], :1, 2:3], own)
-            parts = facts[..., :2], facts[..., 2], facts[..., 3], weights
+            times = facts[..., 3]
+            if facts.shape[2] > 4:
+                times = own.integers(times, facts[..., 4], endpoint=True, dtype=np.int32)
+            parts = facts[..., :2], facts[..., 2], times, weights
             yield (step + 0.5) / len(plan), Batch(sides[step], *parts, *negatives)
 
     def _plan(self, rng: np.random.Generator) -> xp.Array:

@@ -35,7 +35,12 @@ class GraphTrainer(xp.Trainer):
     @cached_property
     def batches(self) -> BatchSampler:
         rows, weights = self.examples.X["rows"], self.examples.weights
-        columns = rows["entity"], self.examples.y, rows["relation"], self.network.time_codes(rows)
+        columns = (
+            rows["entity"],
+            self.examples.y,
+            rows["relation"],
+            *self.network.time_codes(rows).T,
+        )
         facts = np.empty((len(self.training), len(columns)), dtype=np.int32)
         for position, column in enumerate(columns):
             facts[:, position] = np.asarray(column)[self.training]
