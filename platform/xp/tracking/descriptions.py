@@ -28,6 +28,8 @@ def run_link(experiment_id: str, run_id: str, name: str) -> str:
 
 def children_link(experiment_id: str, run_id: str, label: str) -> str:
     query = quote(Tag.PARENT.equals(run_id), safe="")
+    # Sorted by anything but time, the table lists them rather than fold them into their parent.
+    query += f"&orderByKey={quote('metrics.`trial.number`')}&orderByAsc=true"
     return f"[{label}](#/experiments/{experiment_id}/runs?searchFilter={query}&{_WORKFLOW})"
 
 

@@ -12,6 +12,7 @@ RUNS_ONLY = f"{Tag.PARENT.field} IS NULL"  # a page holds 100 rows, which trials
 _COLUMNS = [
     "metrics.`score`",
     "metrics.`standard_error`",
+    "metrics.`trial.score`",  # shown only while trials are listed
     Tag.METRIC.field,
     "attributes.`Dataset`",
     "attributes.`Models`",
