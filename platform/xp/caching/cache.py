@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from xp.caching import entries, reads
+from xp.caching import entries, reads, weights
 from xp.caching.digests import digest
 from xp.core import InputError, Report, current, using
 from xp.core.files import PARTIAL, workspace
+from xp.usercode.inputs import hooks, states
 
 T = TypeVar("T")
 
@@ -30,13 +31,13 @@ class Step(Generic[T]):
 
     @property
     def stamp(self) -> str:
-        """What later steps build their keys on: the key, and the files that were read."""
-        return digest(self.key, self.report.reads)
+        """What later steps build their keys on: the key, and the step's inputs."""
+        return digest(self.key, repr(sorted(self.report.reads.items())))
 
 
 def compute_step(key: str, name: str, compute: Callable[[], T]) -> Step[T]:
     report = Report()
-    with using(report=report), reads.watching(report.reads):
+    with using(report=report), reads.watching(report.reads, compute):
         value = compute()
     report.computed.append(name)
     return Step(key, value, report)
@@ -53,6 +54,7 @@ class Cache:
         except ValueError:
             raise InputError(f"XP_CACHE_GB must be a number, not {setting!r}.") from None
         self._room = 0  # bytes that may be written before the size is looked at again
+        self._used: set[str] = set()
 
     def get(self, key: str) -> Step[Any] | None:
         path = self._path(key)
@@ -61,12 +63,15 @@ class Cache:
             path.touch()
         except (OSError, entries.Damaged, ImportError, AttributeError):
             return None  # absent, damaged, or made of code that has since been removed
-        return step if reads.are_unchanged(step.report.reads) else None
+        self._used.add(key)
+        with hooks.unheard():
+            return None if any(states.changed(step.report.reads)) else step
 
     def put(self, step: Step[Any]) -> int:
         """Store a step, giving its size in bytes."""
         path = self._path(step.key)
-        entries.write(path, replace(step, report=replace(step.report, computed=[])))
+        entries.write(path, replace(step, report=replace(step.report, computed=[])), masking=True)
+        self._used.add(step.key)
         size = 0
         with suppress(FileNotFoundError):  # another process may clear the cache at any time
             size = path.stat().st_size
@@ -84,6 +89,13 @@ class Cache:
                 step = replace(mapped, report=step.report)  # frees the memory
         current().report.absorb(step.report)
         return step
+
+    def share(self, model: Path) -> None:
+        """Let the entries that were used point at a stored model's weights, in place of copies."""
+        if places := weights.places_in(model):
+            for key in self._used:
+                with suppress(OSError, entries.Damaged):
+                    entries.point_at(self._path(key), places)
 
     def forget(self, key: str) -> None:
         self._path(key).unlink(missing_ok=True)

@@ -2,12 +2,11 @@
 
 The user's code is digested as it is loaded, one function at a time with every global that it
 names. So editing one class changes only the keys that can reach it, a comment changes none,
-and a notebook's cell counts like a file. Libraries are covered by `environment`.
+and a notebook's cell counts like a file. A library counts by name: its release is an
+input of each step that has it loaded.
 """
 
-import dis
 import functools
-import importlib.util
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from xp.core.fingerprints import Hasher, file_digest, in_project
-from xp.usercode import sources
+from xp.usercode import libraries, sources
 
 # Bookkeeping of Python and scikit-learn, which varies with use or position but not meaning.
 _INCIDENTAL = {
@@ -31,15 +30,8 @@ def digest(*values: Any) -> str:
 
 @functools.cache
 def environment() -> str:
-    """Of Python, every installed library's version, and the platform's own source."""
-    installed = [
-        # One that came from a folder or a git URL can change without a new version.
-        record / "RECORD" if (record / "direct_url.json").exists() else record.name
-        for folder in dict.fromkeys(sys.path)
-        if sources.is_library_path(folder) and "_vendor" not in folder
-        for record in sorted(Path(folder).glob("*.dist-info"))
-    ]
-    return digest(sys.version, installed, platform_source())
+    """Of Python and the platform's own source."""
+    return digest(sys.version, platform_source())
 
 
 @functools.cache
@@ -69,7 +61,7 @@ class _CodeHasher(Hasher):
             yield from super().parts(value)
 
     def path(self, path: Path) -> str:
-        """A constant in code may name a log, so it counts by name. `reads` sees if it is read."""
+        """A constant in code may name a log, so it counts by name. If read, it is an input."""
         return in_project(path) if self.depth_in_code else super().path(path)
 
     def definition(self, value: Any) -> Iterator[Any]:
@@ -91,24 +83,12 @@ class _CodeHasher(Hasher):
 
     def function(self, function: types.FunctionType) -> Iterator[Any]:
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
-        package, level = function.__globals__.get("__package__") or "", 0
-        steps = list(_instructions(function.__code__))
-        for position, step in enumerate(steps):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                yield function.__globals__.get(step.argval)
-            elif step.opname == "IMPORT_NAME":  # inside a function, so perhaps not loaded yet
-                level, members = steps[position - 2].argval, steps[position - 1].argval
-                relative = "." * (level if isinstance(level, int) and package else 0)
-                name = importlib.util.resolve_name(relative + step.argval, package)
-                inner = [f"{name}.{each}" for each in members] if type(members) is tuple else []
-                yield from map(file_digest, sources.editable_files([name, *inner]).values())
-
-
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
+        names, imports = sources.names_in(function)
+        yield from map(function.__globals__.get, names)
+        if imports:  # inside a function, so perhaps not loaded yet, or not even installed
+            yield from map(file_digest, sources.editable_files(imports).values())
+            installed = libraries.versions()
+            yield [name.partition(".")[0] in installed for name in imports]
 
 
 def _holds(cell: types.CellType, module: str | None) -> bool:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from xp.core import InputError, unknown
 from xp.core.experiment import BLENDERS, EXPERIMENTS, Experiment
 from xp.usercode import project
-from xp.usercode.sources import is_library_path, locate
+from xp.usercode.sources import is_library_path, is_users, locate
 
 T = TypeVar("T")
 
@@ -100,10 +100,20 @@ def find_blender(name: str) -> Any:
 
 
 def load_metric(name: str) -> None:
-    """Import the source that registers a metric, if there is one."""
-    for source in scan():
-        if name in source.metrics:
-            source.load()
+    """Import the source that registers a metric, if there is one, and again if it was edited."""
+    from xp.evaluation.metrics import COLUMN_MEAN, METRICS
+
+    name = name.removeprefix(COLUMN_MEAN)
+    formula = getattr(METRICS.get(name), "formula", None)
+    if name in METRICS and not is_users(getattr(formula, "__module__", "xp")):
+        return
+    declaring = [source for source in _fresh_sources() if name in source.metrics]
+    if project.is_unloaded(formula):
+        del METRICS[name]
+    for source in declaring:
+        source.load()
+        if source.problem:
+            raise InputError(f"Cannot load {name!r}. {source.problem}")
 
 
 def _find(kind: str, name: str, table: dict[str, T], names: Callable[[ModuleScan], list[str]]) -> T:

@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.base import clone
-
 from xp.config import values
 from xp.config.discovery import find_blender
 from xp.core import InputError, docstrings, listed, unknown
+from xp.core.component import clone
 from xp.core.experiment import summary_of
 
 

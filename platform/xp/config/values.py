@@ -28,7 +28,7 @@ def parsed(value: Any) -> Any:
     if _SCIENTIFIC.fullmatch(value):  # YAML takes 1e-3 for text
         return float(value)
     with suppress(yaml.YAMLError):
-        if value[:1] in "[{":
+        if value.startswith(("[", "{")):
             return parsed(yaml.load(value, yaml.BaseLoader))
         if type(scalar := yaml.safe_load(value)) in (bool, int, float):
             return scalar
@@ -53,8 +53,8 @@ def converted(key: str, value: Any, declared: Any) -> Any:
         return parsed(value)
     readings = [value, parsed(value), [value]]
     if isinstance(value, str):
-        readings[2] = value.split(",")
-        if value[:1] in "[{":
+        readings[2] = value.split(",") if value else []
+        if value.startswith(("[", "{")):
             with suppress(yaml.YAMLError):
                 readings.insert(0, yaml.load(value, yaml.BaseLoader))
         if value.lower() in _NOTHING:

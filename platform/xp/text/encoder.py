@@ -79,7 +79,7 @@ class SentenceEncoder:
             self._model = self._load(self.name)
         elif self._model is None and self._files is not None:
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                write_all(Path(folder), self._files)
+                write_all(Path(folder), {name: bytes(each) for name, each in self._files.items()})
                 self._model = self._load(folder)
         return self._model
 
@@ -96,12 +96,12 @@ class SentenceEncoder:
             ) from error
 
 
-def _read(folder: Path) -> dict[str, bytes]:
-    """Reading the files here also tells the cache that a step depends on them."""
+def _read(folder: Path) -> dict[str, Array]:
+    """As arrays, of which the cache and a stored model keep one copy between them."""
     if not any((folder / name).is_file() for name in ("config.json", "modules.json")):
         raise InputError(f"{folder} holds no encoder: it has no config.json or modules.json.")
     return {
-        file.relative_to(folder).as_posix(): file.read_bytes()
+        file.relative_to(folder).as_posix(): np.frombuffer(file.read_bytes(), np.uint8)
         for file in sorted(folder.rglob("*"))
         if file.is_file() and _UNUSED.isdisjoint(file.relative_to(folder).parts)
         if not (file.name == "pytorch_model.bin" and file.with_name("model.safetensors").exists())

@@ -1,4 +1,4 @@
-"""Imports the files of the working folder, and again whenever one of them is edited."""
+"""Imports the files of the working folder, and again when they or what they read change."""
 
 import importlib
 import sys
@@ -11,6 +11,8 @@ from typing import Any
 from xp.core.experiment import BLENDERS, EXPERIMENTS
 from xp.core.seeding import torch_seeded
 from xp.usercode import sources
+from xp.usercode.inputs import hooks, memos
+from xp.usercode.inputs.watch import watching
 
 FOLDER = "experiments"
 
@@ -43,11 +45,21 @@ def refresh() -> None:
         sys.path += _added_roots
         for root in roots:
             sys.path_importer_cache.pop(root, None)
-    if has_moved or any(
-        not path.exists() or path.read_bytes() != text for path, text in _loaded.values()
-    ):
-        forget({*_loaded, FOLDER})
+    is_edited = any(not p.exists() or p.read_bytes() != text for p, text in _loaded.values())
+    if memos.is_reload_due(_loaded) or has_moved or is_edited:
+        unload()
     importlib.invalidate_caches()
+
+
+def unload() -> None:
+    forget({*_loaded, FOLDER})
+
+
+def is_unloaded(function: Any) -> bool:
+    """Whether a function comes from an earlier version of one of the project's files."""
+    own = getattr(function, "__globals__", {})
+    present = getattr(sys.modules.get(own.get("__name__", "")), "__dict__", None)
+    return isinstance(own.get("__loader__"), _FreshLoader) and own is not present
 
 
 def forget(names: Collection[str]) -> None:
@@ -69,8 +81,12 @@ class _FreshLoader(machinery.SourceFileLoader):
         return compile(text, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        with torch_seeded():  # a torch module that the file builds gets the same weights each time
+        code = None if sources.is_built_in(self.name) else self.get_code(self.name)
+        # A torch module that the file builds gets the same weights each time.
+        with torch_seeded(), watching(code) as watch:
             super().exec_module(module)
+        hooks.unwrap(vars(module))
+        memos.record_import(self.name, watch.seen)
 
 
 def _project_finder(folder: str) -> Any:

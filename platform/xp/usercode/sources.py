@@ -1,28 +1,42 @@
 """Tells the user's code from installed libraries, and finds the files that it imports."""
 
 import ast
+import dis
 import importlib.util
-import site
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FunctionType, ModuleType
+
+from xp.usercode import libraries
 
 PLATFORM = Path(__file__).parents[1]
 BUILT_IN = ("xp", "xp_experiments")  # the packages that come with xp
-_LIBRARY_FOLDERS = tuple(
-    {sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), site.getusersitepackages()}
-    | {*site.getsitepackages(), str(PLATFORM) + "/"}
-)
+_LIBRARY_FOLDERS = {PLATFORM, *(Path(sysconfig.get_path(n)) for n in ("stdlib", "platstdlib"))}
+_SITE_FOLDERS = ("site-packages", "dist-packages")
+_MODULE_SUFFIXES = ("", ".py", ".so", ".pyd")
 
 
 def is_built_in(module_name: str) -> bool:
     return module_name.partition(".")[0] in BUILT_IN
 
 
+@lru_cache(maxsize=1 << 16)
 def is_library_path(path: str) -> bool:
-    return path.startswith(_LIBRARY_FOLDERS) or "-packages" in path
+    """Whether a path belongs to Python, to xp, or to a package that was installed anywhere."""
+    inner, folder = Path(path), Path(path).parent
+    if inner in _LIBRARY_FOLDERS:
+        return True
+    if inner.name in _SITE_FOLDERS and not Path.cwd().is_relative_to(inner):
+        return True
+    if folder == inner:
+        return False
+    is_installed = inner.suffix in _MODULE_SUFFIXES and (
+        inner.name.partition(".")[0] in libraries.provided_in(str(folder))
+    )
+    return is_installed or is_library_path(str(folder))
 
 
 def file_of(module: ModuleType | None) -> Path | None:
@@ -34,8 +48,46 @@ def file_of(module: ModuleType | None) -> Path | None:
 
 def is_editable(module_name: str | None) -> bool:
     """True also for a notebook's cells and for code that was unpickled without its module."""
-    module = sys.modules.get(module_name or "builtins")
-    return module_name == "__main__" or module is None or file_of(module) is not None
+    name = module_name or "builtins"
+    if (module := sys.modules.get(name)) is None:  # native code may name a module that is none
+        return name.partition(".")[0] not in sys.modules or is_editable(name.rpartition(".")[0])
+    is_namespace = getattr(module, "__dict__", {}).get("__file__") is None and any(
+        not is_library_path(folder)
+        for folder in getattr(module, "__dict__", {}).get("__path__", ())
+    )
+    return name == "__main__" or is_namespace or file_of(module) is not None
+
+
+def is_users(module_name: str | None) -> bool:
+    return not is_built_in(module_name or "") and is_editable(module_name)
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+def names_in(function: FunctionType) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The globals that a function reads or sets, and the modules that it may import."""
+    return _names_in(function.__code__, function.__globals__.get("__package__") or "")
+
+
+@lru_cache(maxsize=4096)
+def _names_in(code: CodeType, package: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    instructions = (step for each in nested_code(code) for step in dis.get_instructions(each))
+    steps = [step for step in instructions if step.opname != "EXTENDED_ARG"]
+    names, imports = [], []
+    for position, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"):
+            names.append(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            level, members = steps[position - 2].argval, steps[position - 1].argval
+            relative = "." * (level if isinstance(level, int) and package else 0)
+            imports.append(name := importlib.util.resolve_name(relative + step.argval, package))
+            imports += [f"{name}.{each}" for each in members] if type(members) is tuple else []
+    return tuple(dict.fromkeys(names)), tuple(imports)
 
 
 def imports_in(text: bytes, package: str) -> set[str]:
@@ -71,7 +123,9 @@ def editable_files(modules: Iterable[str]) -> dict[str, Path]:
 
 def locate(name: str) -> Path | None:
     """The source file of a module, found without importing it or its package."""
-    if path := getattr(sys.modules.get(name), "__dict__", {}).get("__file__"):
+    attributes = getattr(sys.modules.get(name), "__dict__", {})
+    # Stored code is loaded from one place, and gives as its `__file__` the place of its run.
+    if path := getattr(attributes.get("__loader__"), "stored_at", attributes.get("__file__")):
         return Path(path) if str(path).endswith(".py") and Path(path).is_file() else None
     top, *inner = name.split(".")
     try:
@@ -79,7 +133,7 @@ def locate(name: str) -> Path | None:
     except ValueError:  # a loaded module that no file is behind, such as a notebook
         return None
     if spec and not inner and spec.origin and spec.origin.endswith(".py"):
-        return Path(spec.origin)
+        return Path(getattr(spec.loader, "stored_at", spec.origin))
     for folder in (spec and inner and spec.submodule_search_locations) or []:
         stem = Path(folder, *inner)
         for candidate in (stem / "__init__.py", stem.with_suffix(".py")):
