@@ -23,18 +23,25 @@ def select(name: str, *, for_training: bool = True) -> torch.device:
     name : str
         `cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for CUDA where there is one.
     for_training : bool
-        If false, a missing GPU means the CPU, so that a stored model predicts on any machine.
+        If false, a missing GPU means `auto`, so that a stored model predicts on any machine.
     """
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
         raise InputError(f"The device is auto, cpu, cuda, cuda:N or mps, not {name!r}.")
     has_cuda = torch.cuda.is_available()
-    if name.startswith("cuda") and not has_cuda:
+    if not _is_present(name):
         if for_training:
-            raise InputError(f"The device {name!r} was asked for, but torch finds no GPU.")
-        name = "cpu"
+            raise InputError(f"The device {name!r} was asked for, but torch finds no such GPU.")
+        name = "auto"
     if has_cuda and name in ("auto", "cuda") and world_size() > 1:
         name = f"cuda:{int(os.environ.get('LOCAL_RANK', '0')) % torch.cuda.device_count()}"
     return torch.device(("cuda" if has_cuda else "cpu") if name == "auto" else name)
+
+
+def _is_present(name: str) -> bool:
+    kind, _, number = name.partition(":")
+    if kind == "cuda":
+        return torch.cuda.is_available() and int(number or 0) < torch.cuda.device_count()
+    return kind != "mps" or torch.backends.mps.is_available()
 
 
 def world_size() -> int:
