@@ -12,6 +12,7 @@ from .api.registry import (
     rollback as rollback,
 )
 from .api.report import report as report
+from .api.rerun import rerun as rerun
 from .api.result import load as load
 from .api.run import run as run
 from .api.runs import list_runs as list_runs, record as record
