@@ -10,7 +10,7 @@ from xp.api.result import Result
 from xp.api.run import Location, Rows, open_run, resolve
 from xp.caching.digests import digest, platform_source
 from xp.config.recipe import Recipe
-from xp.core import InputError, XpError, passwords, progress
+from xp.core import InputError, XpError, listed, passwords, progress
 from xp.core.experiment import Experiment
 from xp.core.files import atomic, check_destination
 from xp.evaluation import plots
@@ -25,7 +25,7 @@ from xp.tracking.tags import Tag
 from xp.tuning import charts
 from xp.tuning.selection import assess
 from xp.tuning.space import Space
-from xp.tuning.study import Study
+from xp.tuning.study import Study, changed_inputs
 
 USUAL_TRIALS = 30
 
@@ -130,6 +130,7 @@ def _identity(space: Space, bench: Workbench) -> dict[str, str]:
         "data": digest(bench.fingerprint, extras),
         "folds": digest([split.assignment for split in bench.splits], recipe.run),
         "code or parameters": digest(platform_source(), provenance.version_tags(), _parts(recipe)),
+        "metric": digest(bench.task.metric_),
         "space": digest(space.dimensions),
     }
     return {f"{Tag.STUDY}.{name}": value for name, value in parts.items()}
@@ -146,7 +147,7 @@ def _earlier_study(
     studies = store.search(Tag.KIND.equals("study"), like(Tag.EXPERIMENT.field, name))
     studies = [each for each in studies if each.tags.get(Tag.EXPERIMENT) == name]
     for study in studies:
-        if identity.items() <= study.tags.items():
+        if identity.items() <= study.tags.items() and not changed_inputs(store, study):
             return study, f"Continuing the study {study.name}."
     if not studies:
         return None, "Starting a new study."
@@ -154,7 +155,8 @@ def _earlier_study(
     changed = [key.rpartition(".")[2] for key in identity if latest.tags.get(key) != identity[key]]
     if latest.tags.get(release) != provenance.version_tags().get(release):
         changed = ["version of xp"]  # whose hashes of the rest cannot be compared
-    cause = f"the {' and the '.join(changed)} changed since {latest.name}"
+    what = f"the {' and the '.join(changed)}" if changed else listed(changed_inputs(store, latest))
+    cause = f"{what} changed since {latest.name}"
     return None, f"Starting a new study: {cause}."
 
 

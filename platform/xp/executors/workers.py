@@ -79,7 +79,7 @@ class RemoteWorkers(Workers):
         sent = (portable.dumps((job, passwords.known)) for job in jobs)
         with self.watched():
             for future in as_completed([self.submit(job, cache) for job in sent]):
-                yield pickle.loads(future.result())
+                yield portable.loads(future.result())
 
     @contextmanager
     def watched(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from xp.artifacts import snapshots, storage
 from xp.caching.digests import digest
 from xp.config.files import config_text
 from xp.config.recipe import Recipe
@@ -61,6 +62,8 @@ def execute(
             members=members,
             cached_seconds=execution.cached_seconds,
         )
+    if stored := run.files.folder:
+        bench.cache.share(stored / storage.MODEL)
     return result, outcome
 
 
@@ -147,12 +150,10 @@ def log_recipe(run: ActiveRun, recipe: Recipe, bench: Workbench) -> None:
         tags[f"{Tag.DATA}.{part}"] = digest(getattr(bench.data, part))
     run.log(parameters=recipe.parameters() | {"preset": recipe.preset}, tags=tags)
     run.log_dataset(_data_name(bench), bench.fingerprint)
-    code = sources.user_files(recipe.modules, built_in=True)
-    run.log_files(
-        {f"source/{path}": text for path, text in code.items()}
-        | {"config.yaml": config_of(recipe, command).encode()}
-        | {"requirements.txt": provenance.requirements()}
-    )
+    with run.artifacts() as folder:
+        snapshots.write(recipe, sources.user_files(recipe.modules, built_in=True), folder)
+        (folder / "config.yaml").write_bytes(config_of(recipe, command).encode())
+        (folder / "requirements.txt").write_bytes(provenance.requirements())
 
 
 def config_of(recipe: Recipe, command: str) -> str:

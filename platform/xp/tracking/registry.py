@@ -21,7 +21,7 @@ from xp.tracking.store import KEPT_FILES, KEPT_MODEL, KEPT_RECORD, Store, Stored
 from xp.tracking.tags import Tag
 
 # What a version keeps of its run besides the model: enough to compare, blend and repeat it.
-_KEPT = storage.PREDICTIONS, "source", "config.yaml", "requirements.txt"
+_KEPT = storage.PREDICTIONS, "source", "recipe", "config.yaml", "requirements.txt"
 _MODEL_NAME = re.compile(r"\w[\w.-]*")
 _ALIAS = re.compile(r"(?!latest$|v\d+$)[\w-]+", re.ASCII | re.IGNORECASE)
 _REFERENCE = re.compile(r"(?:models:/)?(.*)([/@].*)", re.DOTALL)

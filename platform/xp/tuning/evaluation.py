@@ -15,6 +15,7 @@ from xp.runner.validation import Validation
 from xp.runner.workbench import Workbench
 from xp.tuning.pruning import CurvePruner, Pruned, expected_score
 from xp.tuning.trial import Trial
+from xp.usercode.inputs import states
 
 
 class Evaluator:
@@ -25,6 +26,7 @@ class Evaluator:
         self.truth = truth.take(self.by_id)
         self.slot_of_row = np.zeros(len(bench.y), dtype=np.int64)
         self.slot_of_row[bench.scored[self.by_id]] = np.arange(len(truth))
+        self.inputs: dict[str, str] = {}  # the files and variables that trials have read
         self._planning = threading.Lock()  # so that trials side by side fit shared features once
 
     def evaluate(self, trial: Trial, recipe: Recipe, leaders: list[Trial]) -> list[Step[Any]]:
@@ -59,6 +61,7 @@ class Evaluator:
             pace = CurvePruner([t.curves[job.name] for t in leaders if job.name in t.curves])
             (finished,) = validation.run([replace(job, on_epoch=pace)], store=False)
             steps.append(finished.step)
+            self.inputs.update(states.without_libraries(validation.report.reads))
             curves = finished.step.report.curves
             if losses := curves.get("inner_loss") or curves.get("train_loss"):
                 trial.curves[job.name] = list(losses.values())

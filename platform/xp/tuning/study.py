@@ -1,5 +1,6 @@
 """Runs the trials of a study: on several workers, and beside other commands on the same study."""
 
+import json
 import math
 import threading
 import time
@@ -17,14 +18,17 @@ from xp.core.errors import DISK_FULL, XpError
 from xp.executors.workers import WorkersLost
 from xp.runner.workbench import Workbench
 from xp.tracking.runs import ActiveRun
-from xp.tracking.store import Store
+from xp.tracking.store import Store, StoredRun
 from xp.tuning.evaluation import Evaluator
 from xp.tuning.pruning import LEADERS
 from xp.tuning.sampling import Sampler
 from xp.tuning.space import Point, Space
 from xp.tuning.trial import Trial, stored_trials
+from xp.usercode.inputs import states
 
 T = TypeVar("T")
+
+_INPUTS = "inputs"
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -43,6 +47,7 @@ class Study:
         self.trials: list[Trial] = []
         self.sampler = Sampler(self.trials, space, self.metric, bench.options.seed)
         self._of_others: dict[int, Trial] = {}  # still running in other commands, by number
+        self._inputs: dict[str, str] = {}
         self._catch_up()
 
     def ranking(self) -> list[Trial]:
@@ -125,6 +130,10 @@ class Study:
         is_disk_full = isinstance(error, OSError) and error.errno in DISK_FULL
         if error and (is_disk_full or isinstance(error, WorkersLost)):
             raise error  # no fault of the trial, which the next command tries again
+        if (inputs := dict(self.evaluator.inputs)) != self._inputs:
+            # In a file of its own, as other commands may be adding to the study.
+            self.run.log_files({f"{_INPUTS}/{run.id}.json": json.dumps(inputs).encode()})
+            self._inputs = inputs
         if error is None and not math.isfinite(trial.score or 0):
             error = XpError(f"The score is {trial.score}.")
         if error is None:
@@ -145,6 +154,13 @@ class Study:
             return f"failed: {trial.error}" if trial.error else "pruned"
         is_best = self.ranking()[0] is trial
         return f"{self.metric.name} {trial.score:.6g}{', the best so far' if is_best else ''}"
+
+
+def changed_inputs(store: Store, study: StoredRun) -> list[str]:
+    """The files, folders and variables that are not as the study's trials read them."""
+    folder = store.artifacts(study.location).download(_INPUTS, store.downloads)
+    stored = (json.loads(path.read_bytes()) for path in (folder.iterdir() if folder else ()))
+    return sorted({name for inputs in stored for name in states.changed(inputs)})
 
 
 def _settle(future: Future[T], work: Callable[[], T]) -> None:
