@@ -19,7 +19,7 @@ _CAUSE = (
 def check(folder: Path, predictor: Predictor | None = None) -> None:
     """Refuse a stored model that is served otherwise than its run submitted."""
     predictor = predictor or storage.read_model(folder)
-    served, submitted = _served(predictor, predictor.request), np.load(folder / storage._SUBMITTED)
+    served, submitted = _served(predictor, predictor.request), storage.read_submitted(folder)
     rows = [row for row in range(len(served)) if not _agree(predictor, served, submitted, row)]
     if not rows:
         return

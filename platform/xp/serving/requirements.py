@@ -11,11 +11,11 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from xp.results.predictor import Predictor
-from xp.usercode import sources
+from xp.usercode import portable, sources
+from xp.usercode.stored_files import Mirror
 
 # What these import inside functions depends on the objects that they are handed.
 _PLUMBING = ("xp.core.", "xp.artifacts.", "xp.caching.", "xp.usercode.")
@@ -35,13 +35,14 @@ def _modules_of(value: Any) -> set[str]:
     """The modules of every object, class and function that it holds."""
     found: set[str] = set()
 
-    class Recorder(cloudpickle.Pickler):  # type: ignore[misc]
+    class Recorder(portable.CodePickler):
         def persistent_id(self, part: Any) -> bool | None:
             if isinstance(part, ModuleType):
                 found.add(part.__name__)
             owner = part if isinstance(part, type | FunctionType) else type(part)
             found.add(owner.__module__ or "builtins")
-            return (isinstance(part, np.ndarray) and not part.dtype.hasobject) or None
+            is_numbers = isinstance(part, np.ndarray) and not part.dtype.hasobject
+            return is_numbers or isinstance(part, Mirror) or None
 
     with Path(os.devnull).open("wb") as nowhere:
         Recorder(nowhere).dump(value)
