@@ -1,7 +1,7 @@
 """Each feature set gives one block; a model takes them by name or joined."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,8 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from xp.core import Array, InputError, as_columns, take
-from xp.features.column_arrays import Column, arrays_in
+from xp.features.column_arrays import FEW_ROWS, Column, arrays_in
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -62,6 +63,7 @@ class Blocks:
     def __init__(self, named: Mapping[str, Any]) -> None:
         self._held = {name: block for name, block in named.items() if block is not None}
         self._rows_without_blocks = 0
+        self._shared: dict[Any, Any] = {}
 
     @classmethod
     def of(cls, X: Any) -> "Blocks":
@@ -75,7 +77,7 @@ class Blocks:
     def names(self) -> list[str]:
         return list(self._held)
 
-    @property
+    @cached_property
     def sparse_names(self) -> list[str]:
         return [name for name, block in self._held.items() if sparse.issparse(block)]
 
@@ -89,6 +91,19 @@ class Blocks:
 
     def __len__(self) -> int:
         return next(map(count_rows, self._held.values()), self._rows_without_blocks)
+
+    @property
+    def is_small(self) -> bool:
+        return len(self) <= FEW_ROWS
+
+    def shared(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(self, *arguments)`. For a few rows, all the fold models share one result."""
+        if not self.is_small:
+            return compute(self, *arguments)
+        if (key := (compute, arguments)) not in self._shared:
+            self._shared[key] = compute(self, *arguments)
+        result: T = self._shared[key]
+        return result
 
     def without(self, *names: str) -> "Blocks":
         rest = Blocks({name: block for name, block in self._held.items() if name not in names})

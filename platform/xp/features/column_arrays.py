@@ -16,7 +16,7 @@ from xp.core import Array
 T = TypeVar("T")
 Column: TypeAlias = Any  # a NumPy array, or one of pandas' extension arrays
 
-_FEW_ROWS = 64
+FEW_ROWS = 64
 
 
 def arrays_of(frame: pd.DataFrame) -> dict[Any, Column]:
@@ -30,7 +30,7 @@ def arrays_in(frame: pd.DataFrame) -> list[Column]:
 
 def frame_of(named: Iterable[tuple[Any, Column | None]], rows: pd.DataFrame) -> pd.DataFrame:
     """Columns that describe `rows`. None stands for the rows' own column of that name."""
-    is_small, columns = len(rows) <= _FEW_ROWS, dict(named)
+    is_small, columns = len(rows) <= FEW_ROWS, dict(named)
     if own := [name for name, column in columns.items() if column is None]:
         source = arrays_of(rows) if is_small else rows
         columns |= {name: source[name] for name in own}
@@ -57,14 +57,13 @@ def as_floats(column: Column, dtype: type) -> Array:
 def positions_in(known: pd.Index, column: Column) -> Array:
     """Where each value is among unique ones, or -1. A gap finds a gap."""
     if isinstance(column, pd.Categorical):
-        memo = derived(known, _no_recoding)
-        categories, recoding = memo[0]
-        if categories is not column.dtype.categories:
-            categories = column.dtype.categories
-            recoding = np.append(known.get_indexer(categories), _position_of_gap(known))
-            memo[0] = categories, recoding
-        return np.asarray(recoding[column.codes])
-    if len(column) <= _FEW_ROWS:
+        latest = derived(known, _no_recoding)  # a model meets the same categories every time
+        dtype, recoding = latest[0]
+        if dtype is not column.dtype:
+            recoding = np.append(known.get_indexer(column.categories), _position_of_gap(known))
+            latest[0] = column.dtype, recoding
+        return recoding.take(column.codes)  # type: ignore[no-any-return]
+    if len(column) <= FEW_ROWS:
         found = derived(known, _positions)
         return np.array([found.get(_key(each), -1) for each in column.tolist()], dtype=np.intp)
     codes, values = pd.factorize(column)  # far quicker on text
@@ -74,8 +73,10 @@ def positions_in(known: pd.Index, column: Column) -> Array:
 def looked_up(table: pd.Series | pd.DataFrame, column: Column, otherwise: float) -> Array:
     """The table's entry for each value of the column."""
     found, values = positions_in(table.index, column), table.to_numpy()
-    entries = np.full((len(found), *values.shape[1:]), otherwise, values.dtype, order="F")
-    entries[found >= 0] = values[found[found >= 0]]
+    if not len(values):
+        return np.full((len(found), *values.shape[1:]), otherwise, values.dtype)
+    entries: Array = values.take(found, axis=0)
+    entries[found < 0] = otherwise
     return entries
 
 

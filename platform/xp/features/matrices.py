@@ -1,6 +1,6 @@
 """Blocks as one numeric matrix, in the two forms that models need."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from xp.core.arrays import Array, mean_and_std
 from xp.features.blocks import Blocks
-from xp.features.column_arrays import as_days, as_floats, derived, positions_in
+from xp.features.column_arrays import Column, as_days, as_floats, derived, positions_in
 
 _MOST_INDICATORS = 64
 
@@ -45,13 +45,14 @@ class CodedMatrix:
         }
 
     def __call__(self, X: Blocks) -> Any:
-        parts = ((position, self._numbers(position, part)) for position, part in X.parts())
         if X.sparse_names:
-            pieces = [sparse.csr_matrix(part, dtype=self.dtype) for _, part in parts]
-            return sparse.hstack(pieces, format="csr")
-        matrix: Array = np.empty((len(X), len(self.names)), dtype=self.dtype, order="F")
-        for position, part in parts:
-            matrix[:, position : position + part.shape[1]] = part
+            parts = (self._numbers(position, part) for position, part in X.parts())
+            return sparse.hstack([sparse.csr_matrix(p, dtype=self.dtype) for p in parts], "csr")
+        shape, coded = (len(X), len(self.names)), tuple(self.categories)
+        numbers, categories = X.shared(_numbers_and_rest, shape, self.dtype, coded)
+        matrix = numbers.copy(order="F") if X.is_small else numbers
+        for position, part in categories:
+            matrix[:, position] = self._codes(position, part)
         return matrix
 
     def columns(self, X: Blocks) -> Iterator[Array]:
@@ -60,13 +61,13 @@ class CodedMatrix:
             yield from np.asarray(self._numbers(position, part), dtype=self.dtype).T
 
     def _numbers(self, position: int, part: Any) -> Any:
-        if part.ndim > 1:
-            return part
-        if position not in self.categories:
-            return as_floats(as_days(part), self.dtype)[:, None]
+        if position in self.categories:
+            return self._codes(position, part).astype(self.dtype, copy=False)[:, None]
+        return _as_numbers(part, self.dtype)
+
+    def _codes(self, position: int, column: Column) -> Array:
         known = self.categories[position]
-        codes = derived(known, _codes_then_nan)[positions_in(known, part)]
-        return codes.astype(self.dtype, copy=False)[:, None]
+        return derived(known, _codes_then_nan)[positions_in(known, column)]
 
 
 class FilledMatrix:
@@ -137,6 +138,24 @@ class FilledMatrix:
                 matrix[:, number] = (filled - centre) / spread
                 number += 1
         return matrix
+
+
+def _numbers_and_rest(
+    X: Blocks, shape: tuple[int, int], dtype: type, coded: tuple[int, ...]
+) -> tuple[Array, Iterable[tuple[int, Column]]]:
+    """A matrix with all but the `coded` columns filled in, and those columns."""
+    matrix, rest, is_coded = np.empty(shape, dtype=dtype, order="F"), [], set(coded)
+    for position, part in X.parts():
+        if position in is_coded:
+            rest.append((position, part))
+        else:
+            numbers = _as_numbers(part, dtype)
+            matrix[:, position : position + numbers.shape[1]] = numbers
+    return matrix, rest
+
+
+def _as_numbers(part: Any, dtype: type) -> Any:
+    return part if part.ndim > 1 else as_floats(as_days(part), dtype)[:, None]
 
 
 def _codes_then_nan(categories: pd.Index) -> Array:

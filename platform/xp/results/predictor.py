@@ -12,6 +12,7 @@ from xp.core import Array, InputError, PredictFunction, XpError, listed, using
 from xp.core.seeding import forked_rng, seed_globals
 from xp.features import blocks
 from xp.features.blocks import Blocks
+from xp.features.column_arrays import Column, arrays_of
 from xp.io.cells import to_text
 from xp.monitoring.profile import TrainingProfile
 from xp.tasks import summaries
@@ -51,14 +52,16 @@ class FoldEnsemble:
     def __call__(self, rows: pd.DataFrame, transform: Transform = _transform) -> Array:
         known: dict[str, Any] = {}
         total: Any = None
+        before = None
         for fold in self.folds:
-            stamps = {fitted.stamp for fitted in fold.features.values()}
-            known = {stamp: block for stamp, block in known.items() if stamp in stamps}
-            for name, fitted in fold.features.items():
-                if fitted.stamp not in known:
-                    known[fitted.stamp] = transform(name, fitted, rows)
-            named = {name: known[fitted.stamp] for name, fitted in fold.features.items()}
-            X = Blocks(named or {RAW_ROWS: rows})
+            stamps = {name: fitted.stamp for name, fitted in fold.features.items()}
+            if stamps != before:
+                known = {stamp: known[stamp] for stamp in stamps.values() if stamp in known}
+                for name, fitted in fold.features.items():
+                    if fitted.stamp not in known:
+                        known[fitted.stamp] = transform(name, fitted, rows)
+                named = {name: known[stamp] for name, stamp in stamps.items()}
+                X, before = Blocks(named or {RAW_ROWS: rows}), stamps
             scores = checked_scores(self.target, fold.model, X, rows.index)
             total = scores if total is None else total + scores
         return np.asarray(total / len(self.folds) if self.folds[1:] else total)
@@ -115,10 +118,13 @@ class Predictor:
         if (name := self.id_column) is not None and raw.index.name == name and name not in raw:
             raw = raw.reset_index()
         rows = self.parse(raw)
-        return rows.set_axis(self._ids(raw[name])) if name in raw.columns else rows
+        if (ids := arrays_of(raw).get(name)) is not None:
+            rows.index = self._ids(ids)
+        return rows
 
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
-        raw = raw.reset_index(drop=True)
+        raw = raw.copy(deep=False)
+        raw.index = pd.RangeIndex(len(raw))
         if isinstance(self.task, ParsesRequests):
             return self.task.parse(raw)
         return raw.reindex(columns=self.example.columns.intersection(raw.columns, sort=False))
@@ -151,14 +157,14 @@ class Predictor:
             now, before = target.stable_part(now), target.stable_part(before)
         return now.shape == before.shape and np.allclose(now, before, 1e-3, 1e-4, equal_nan=True)
 
-    def _ids(self, cells: pd.Series) -> pd.Index:
+    def _ids(self, cells: Column) -> pd.Index:
         known = self.example.index
         if known.dtype.kind in "iu":
             return pd.Index(pd.to_numeric(cells, errors="coerce"), name=known.name)
-        ids = pd.Index(to_text(cells), name=known.name)
-        return (
-            ids.str.zfill(self._id_width) if self._id_width and cells.dtype.kind in "iuf" else ids
-        )
+        is_integer = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu"
+        texts = map(str, cells.tolist()) if is_integer else to_text(pd.Series(cells)).tolist()
+        width = self._id_width if cells.dtype.kind in "iuf" else 0
+        return pd.Index([each.zfill(width) for each in texts], known.dtype, name=known.name)
 
     @cached_property
     def _id_width(self) -> int:
