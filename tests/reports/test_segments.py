@@ -82,3 +82,13 @@ def test_any_column_has_conditions_and_levels_that_divide_it(name):
     assert (sum(each.holds.astype(int) for each in levels(column)) == 1).all()
     texts = [each.text for each in conditions(name, column)]
     assert texts and len(set(texts)) == len(texts)
+
+
+def test_among_many_columns_a_condition_that_looks_harmless_alone_is_still_paired():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(6000, 30))).add_prefix("noise ")
+    table["shop"], table["new"] = rng.integers(20, size=6000) * 1000, rng.random(6000) < 0.5
+    means = np.where(table["new"], np.where(table["shop"] == 7000, 5, 0.5), 1)
+    values = rng.exponential(means)
+    first = Means(values).above(values.mean(), table)[0]
+    assert set(first.text.split(" and ")) == {"shop = 7000", "new = True"}

@@ -11,6 +11,7 @@ from xp.core import Array
 
 _QUANTILES = [0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98]
 _MOST_VALUES = 50
+_SHARE_OF_A_CODE = 0.02
 _BINS = 8
 
 
@@ -21,13 +22,14 @@ class Condition:
 
 
 def conditions(name: str, column: pd.Series) -> Iterator[Condition]:
-    """Each side of some cuts, or each frequent value."""
-    if is_ordered(column):
+    """Each frequent value, and each side of some cuts. A number may be a code, as a shop's is."""
+    ordered = is_ordered(column)
+    for text, holds in _values(column, _SHARE_OF_A_CODE if ordered else 0):
+        yield Condition(f"{name} = {text}", holds)
+    if ordered:
         for cut in _cuts(column, _QUANTILES):
             yield Condition(f"{name} ≤ {written(cut)}", _mask(column <= cut))
             yield Condition(f"{name} > {written(cut)}", _mask(column > cut))
-    else:
-        yield from (Condition(f"{name} = {text}", holds) for text, holds in _values(column))
     if column.hasnans:
         yield Condition(f"{name} is missing", _mask(column.isna()))
 
@@ -70,11 +72,12 @@ def _cuts(column: pd.Series, quantiles: Any) -> list[Any]:
     return [round(float(cut), decimals) for cut in cuts]
 
 
-def _values(column: pd.Series) -> Iterator[tuple[str, Array]]:
+def _values(column: pd.Series, least_share: float = 0) -> Iterator[tuple[str, Array]]:
     codes, values = pd.factorize(column, sort=column.dtype.kind in "biufmM")
     counts = np.bincount(codes[codes >= 0])
     frequent = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
-    for code in np.sort(frequent) if is_ordered(column) else frequent:
+    frequent = frequent[counts[frequent] >= least_share * len(column)]
+    for code in np.sort(frequent) if column.dtype.kind in "biufmM" else frequent:
         yield written(values[code]) or "(empty)", codes == code
 
 

@@ -20,6 +20,7 @@ _ERROR = 0.05  # the chance that any interval of a search misses
 _FEWEST_ROWS = 20
 _MOST_SEGMENTS = 6
 _MOST_PAIRED = 200  # the conditions that are tried in pairs
+_LEADERS, _ROWS_SCREENED = 30, 100_000
 _MOST_CHECKED = 200
 _NARROWING = 3.0  # the standard errors by which each condition of a pair must raise the mean
 _ROWS_AT_ONCE = 20_000
@@ -89,20 +90,40 @@ class Means:
         return sorted(found, key=lambda each: -each.low)
 
     def _promising(self, columns: pd.DataFrame) -> tuple[list[Condition], int]:
-        """The conditions whose rows stand out most, and how many there were."""
-        centred, numbers = self.values - self.values.mean(), count()
+        """The conditions to try in pairs, and how many there were to choose from.
+
+        Where there are many, half are those whose rows stand out most. The others stand out most
+        within one of the leading ones, as they may look harmless alone.
+        """
+        step, numbers = 1 + len(self.values) // _ROWS_SCREENED, count()
+        values = self.values[::step] - self.values.mean()
+
+        def usable() -> Iterator[Condition]:
+            for name, column in columns.items():
+                for each in conditions(str(name), column):
+                    if _FEWEST_ROWS <= each.holds.sum() <= len(self.values) - _FEWEST_ROWS:
+                        yield each
 
         def excess(condition: Condition) -> float:
             next(numbers)
-            return float(centred @ condition.holds / np.sqrt(condition.holds.sum()))
+            holds = condition.holds[::step]
+            return float(values @ holds / np.sqrt(max(1, holds.sum())))
 
-        usable = (
-            each
-            for name, column in columns.items()
-            for each in conditions(str(name), column)
-            if _FEWEST_ROWS <= each.holds.sum() <= len(centred) - _FEWEST_ROWS
-        )
-        return heapq.nlargest(_MOST_PAIRED, usable, key=excess), next(numbers)
+        kept, tried = heapq.nlargest(_MOST_PAIRED, usable(), key=excess), next(numbers)
+        if tried <= _MOST_PAIRED:
+            return kept, tried
+        del kept[_MOST_PAIRED // 2 :]
+        leaders = np.stack([each.holds[::step] for each in kept[:_LEADERS]]).astype(np.float32)
+        means = leaders @ values / np.maximum(1, leaders.sum(axis=1))
+        within = (leaders * (values - means[:, None])).astype(np.float32)
+
+        def excess_within(condition: Condition) -> float:
+            holds = condition.holds[::step].astype(np.float32)
+            return float(np.max(within @ holds / np.sqrt(np.maximum(1, leaders @ holds))))
+
+        taken = {each.text for each in kept}
+        others = (each for each in usable() if each.text not in taken)
+        return kept + heapq.nlargest(_MOST_PAIRED // 2, others, key=excess_within), tried
 
     def _is_one_group(self, condition: Condition) -> bool:
         """Some group is always the worst, which says nothing about the columns."""
