@@ -10,7 +10,7 @@ import pandas as pd
 
 import xp
 from xp_experiments.knowledge_graph.data import export
-from xp_experiments.knowledge_graph.data.graph import ASKED, SIDES, SplitGraph
+from xp_experiments.knowledge_graph.data.graph import ASKED, SIDES, SplitGraph, facts_of
 from xp_experiments.knowledge_graph.evaluation import ranking
 
 BEST = 10
@@ -57,7 +57,8 @@ class EntityRanking(xp.Target):
     def __init__(self, graph: SplitGraph) -> None:
         places = range(1, BEST + 1)
         best = [f"{what} {place}" for what in ("entity", "score") for place in places]
-        super().__init__([*_QUERY, "rank", "raw rank", *best])
+        ends = ["end"] if graph.names.period else []
+        super().__init__([*_QUERY, "rank", "raw rank", *best, *ends])
         complete = graph.test[(graph.test[list(SIDES)] >= 0).all(axis=1)]
         self.names = graph.names
         self.facts = pd.concat([graph.train, graph.valid, complete], ignore_index=True)
@@ -79,6 +80,8 @@ class EntityRanking(xp.Target):
     def keep(self, predict: xp.PredictFunction, rows: pd.DataFrame) -> xp.Array:
         kept = np.full((len(rows), len(self.columns)), np.nan)
         kept[:, :RANK] = rows.reindex(columns=_QUERY, fill_value=0)
+        if self.names.period:
+            kept[:, -1] = rows["end"]
         answers = rows["answer"].to_numpy()
         for batch, known_answers in self._with_known_answers(rows):
             scores = predict(rows.iloc[batch].assign(answer=np.int32(ASKED)))
@@ -122,6 +125,13 @@ class EntityRanking(xp.Target):
     def likeness(self, kept: xp.Array) -> xp.Array:
         return 1 / kept[:, RANK]
 
+    def show_predictions(self, labels: xp.Array, kept: xp.Array) -> pd.DataFrame:
+        """A filtered rank of 1 means that only other true answers came before this one."""
+        best = np.nan_to_num(kept[:, ENTITIES.start]).astype(np.int64)
+        true, predicted = self.names.entities[labels], self.names.entities[best]
+        predicted = predicted.where(kept[:, RANK] > 1, true)
+        return pd.DataFrame({"true": true, "predicted": predicted, "rank": kept[:, RANK]})
+
     def export(self, model: Any, folder: Path) -> None:
         if hasattr(model, "embeddings"):
             export.write(model.embeddings(self.names), folder / "embeddings")
@@ -133,6 +143,8 @@ class EntityRanking(xp.Target):
     def queries(self, kept: xp.Array, ids: pd.Index | None = None) -> pd.DataFrame:
         rows = pd.DataFrame(kept[:, :RANK], index=ids, columns=_QUERY)
         rows = rows.astype({name: np.int32 for name in _QUERY if name != "time"})
+        if self.names.period:
+            rows.insert(_QUERY.index("time") + 1, "end", kept[:, -1])
         return rows if self.names.calendar else rows.drop(columns="time")
 
     def batches(self, rows: pd.DataFrame) -> list[xp.Array]:
@@ -141,7 +153,9 @@ class EntityRanking(xp.Target):
     def _with_known_answers(
         self, rows: pd.DataFrame
     ) -> Iterator[tuple[xp.Array, ranking.KnownAnswers]]:
-        index, batches = ranking.AnswerIndex(self.facts, rows), self.batches(rows)
+        whole = rows[(rows["entity"] >= 0) & (rows["answer"] >= 0)]  # perhaps from another file
+        facts = pd.concat([self.facts, facts_of(whole, whole["answer"].to_numpy())])
+        index, batches = ranking.AnswerIndex(facts, rows), self.batches(rows)
         for done, batch in enumerate(batches):
             xp.show_progress(done, len(batches))
             yield batch, index.of(batch)
