@@ -55,15 +55,19 @@ def test_folds_by_time_train_on_the_strict_past(times, count):
 
 
 @given(codes(6), st.floats(0.05, 0.5), seeds)
-def test_a_hold_out_spares_every_class_keeps_groups_whole_and_comes_last(keys, share, seed):
+def test_a_hold_out_spares_every_class_and_keeps_groups_and_moments_whole(keys, share, seed):
     def parts(scheme):
         held = folds.hold_out(len(keys), share, seed=seed, **{scheme: keys})
         return set(keys[~held]), set(keys[held])
 
     assert parts("strata")[0] == set(keys)
     assert not set.intersection(*parts("groups"))
-    earlier, later = parts("times")
-    assert all(time > max(earlier) for time in later)
+    assert not set.intersection(*parts("times"))
+
+
+def test_a_hold_out_in_time_is_several_stretches_up_to_the_end():
+    held = folds.hold_out(1000, 0.2, 0, times=np.arange(1000))
+    assert held.mean() == 0.2 and held[-1] and np.diff(held).sum() == 9
 
 
 @given(codes(2), seeds, st.booleans())

@@ -11,7 +11,6 @@ import xp
 @dataclass(frozen=True)
 class PairResources:
     all_pairs: pd.DataFrame | None = None  # the keys of the training and test pairs
-    has_new_questions: bool = False
     embedding_files: dict[str, Path | None] = field(default_factory=dict)  # by level
     encoding: str = "utf-8-sig"
 

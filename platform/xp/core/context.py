@@ -127,8 +127,8 @@ class Context:
     def inner_split(self, y: Array, share: float) -> tuple[Array, Array]:
         """Rows to train on and rows to stop on, both from the rows being fitted.
 
-        Groups stay whole, and under time order the latest rows are held out. The second array
-        is empty where nothing can be spared.
+        Groups stay whole, and under time order so do stretches of time. The second array is
+        empty where nothing can be spared.
         """
         everything = np.arange(len(y))
         real = everything if self.augmented is None else everything[~self.augmented]

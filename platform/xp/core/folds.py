@@ -10,6 +10,8 @@ from xp.core.arrays import Array
 
 NEVER_SCORED = -1
 
+_STRETCHES = 5
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -104,10 +106,15 @@ def assign_folds(
 def hold_out(
     rows: int, share: float, seed: int, strata: Any = None, groups: Any = None, times: Any = None
 ) -> Array:
-    """A mask of about `share` of the rows, which leaves every class to train on."""
+    """A mask of about `share` of the rows, which leaves every class to train on.
+
+    In time, they are several stretches. A single late one is often unlike the rest, and a model
+    that stopped by it would stop before it had learnt what lasts.
+    """
     count = max(2, round(1 / share))
-    if times is not None:
-        assignment = by_time(times, count - 1)
+    if times is not None and groups is None:
+        stretches = by_time(times, count * _STRETCHES - 1)
+        assignment = count - 1 - (stretches.max() - stretches) % count
     else:
         assignment = assign_folds(rows, count, seed, strata, groups)
     held = assignment == assignment.max()

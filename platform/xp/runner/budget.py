@@ -14,9 +14,10 @@ _SHORTEST_TURN = 3.0  # seconds, in which a further member could do little but s
 
 def suited_members(recipe: Recipe, bench: Workbench) -> list[Recipe]:
     members, rows = recipe.active_members, len(bench.y)
-    suited = [each for each in members if as_model(each.model).suits(rows)] or members
-    for name in sorted({each.name for each in members} - {each.name for each in suited}):
-        bench.report.note(f"Left out {name}, which is for data of another size.")
+    with bench.context():
+        suited = [each for each in members if as_model(each.model).suits(rows)] or members
+    if names := sorted({each.name for each in members} - {each.name for each in suited}):
+        bench.report.note(f"Left out {', '.join(names)}: for data of another size or kind.")
     return suited
 
 

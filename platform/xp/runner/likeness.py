@@ -1,20 +1,19 @@
 """Weighs scored rows by their likeness to the test rows, where no folds can mirror those."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xp.caching.digests import digest
-from xp.core import Array, Report, current, take, using
-from xp.features import traits
+from xp.core import Array, Report, take
+from xp.features import blocks, traits
 from xp.features.columns import Columns
 from xp.features.raw import Without
 from xp.results.outcome import Likeness
-from xp.runner.fold_job import FittedOnce
+from xp.runner.fold_job import FittedOnce, FoldJob
 from xp.runner.validation import Validation
-from xp.runner.workbench import Workbench
 from xp.splitting.drift import FEWEST_ROWS, find_drift, shifted_columns
 from xp.splitting.samples import as_frame, halves, sampled, usable_columns
 from xp.tasks.summaries import Summarises
@@ -24,65 +23,117 @@ _PERIODS = 30  # as many independent rows as a stretch of time is taken to hold
 
 
 def likeness_to_test(
-    bench: Workbench, validation: Validation, test_rows: Array, test_blocks: dict[str, Any]
+    validation: Validation, batch: Array, label_free: dict[str, Any]
 ) -> Likeness | None:
-    """`test_blocks` has the label-free features of the test rows at `test_rows`."""
-    if min(len(test_rows), len(bench.scored)) < FEWEST_ROWS:
+    """Call once every fold has run. `label_free` has the blocks of the test rows at `batch`."""
+    bench = validation.bench
+    too_few = min(len(batch), len(bench.scored)) < FEWEST_ROWS
+    if too_few or isinstance(bench.task.target_, Summarises):
         return None
-    if isinstance(bench.task.target_, Summarises):
-        return None
-    stamps = [each.stamp for each in validation.fitted_once.values()]
-    key = digest(
-        "likeness", bench.rows_key, bench.test_key, stamps, bench.scored, bench.data.groups
-    )
-    make = partial(_likeness, bench, validation, test_rows, test_blocks)
-    with using(report=Report(), seed=0):  # it is no step of the experiment's
-        found: Likeness | None = bench.cache.remember(key, "drift", make).value
+    jobs = [job for at, job in validation.jobs.items() if at.repeat == at.seed == 0]
+    if not bench.splits[0].forward:  # one large fold is sample enough
+        jobs = jobs[
+            : np.searchsorted(np.cumsum([len(job.held_out) for job in jobs]), _MOST_ROWS) + 1
+        ]
+    stamps = [each.stamp for job in jobs for each in validation.fold_model(job).features.values()]
+    given = [job.held_out for job in jobs], bench.data.groups
+    key = digest("likeness", bench.rows_key, bench.test_key, stamps, given)
+    sides = _Sides(validation, jobs, batch, label_free)
+    with bench.context(report=Report(), seed=0):  # it is no step of the experiment's
+        found: Likeness | None = bench.cache.remember(key, "drift", sides.likeness).value
     return found
 
 
-def _likeness(
-    bench: Workbench, validation: Validation, test_rows: Array, test_blocks: dict[str, Any]
-) -> Likeness | None:
-    data, scheme = bench.data, current().scheme
-    assert data.test is not None
-    rows, picked = (sampled(each, _MOST_ROWS) for each in (bench.scored, np.arange(len(test_rows))))
-    if data.times is not None:
-        rows = rows[np.argsort(data.times[rows], kind="stable")]
-    frames = [
-        bench.task.content(x)
-        for x in (data.rows.iloc[rows], data.test.rows.iloc[test_rows[picked]])
-    ]
-    mirrored = {
-        *scheme.groups,
-        *bench.label_columns,
-        *(scheme.clock.columns if scheme.clock else ()),
-    }
-    mirrored |= set(filter(traits.is_named_like_time, frames[0])) if scheme.clock else set()
-    names = [name for name in frames[0] if name in frames[1] and name not in mirrored]
-    parts = [[each] for each in usable_columns([frame[names] for frame in frames])]
-    for name, planned in validation.features.items():
-        if isinstance(planned, FittedOnce):
-            transformer, block = planned.fetch()
-            if type(transformer) not in (Columns, Without) and block is not None:
-                made = take(block, rows), take(test_blocks[name], picked)
-                for part, each in zip(parts, made, strict=True):
-                    part.append(as_frame(each).add_prefix(f"{name}."))
-    ours, theirs = (pd.concat(part, axis=1) for part in parts)
+@dataclass
+class _Sides:
+    """Some scored rows and some test rows, as the model sees them."""
+
+    validation: Validation
+    jobs: list[FoldJob]
+    batch: Array
+    label_free: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.bench = bench = self.validation.bench
+        assert bench.data.test is not None
+        self.rows = sampled(np.concatenate([job.held_out for job in self.jobs]), _MOST_ROWS)
+        if bench.data.times is not None:
+            self.rows = self.rows[np.argsort(bench.data.times[self.rows], kind="stable")]
+        self.picked = sampled(np.arange(len(self.batch)), _MOST_ROWS)
+        self.test = bench.data.test.rows
+
+    def likeness(self) -> Likeness | None:
+        bench = self.bench
+        both = bench.data.rows.iloc[self.rows], self.test.iloc[self.batch[self.picked]]
+        frames = [bench.task.content(each) for each in both]
+        parts = [self._own_columns(frames), *self._label_free_columns()]
+        if not shifted_columns(*_joined(parts)):
+            return None
+        groups, of_test, units = take(bench.data.groups, self.rows), None, None
+        if bench.splits[0].forward:
+            groups, units = None, (_PERIODS, _PERIODS)
+        else:
+            parts += self._fold_columns()
+            if (names := bench.scheme.groups) and names[0] in frames[1] and groups is not None:
+                of_test = pd.factorize(frames[1][names[0]])[0]
+                units = len(np.unique(groups)), len(np.unique(of_test))
+        ours, theirs = _joined(parts)
+        half = np.append(halves(len(ours), groups), halves(len(theirs), of_test))
+        if (drift := find_drift(ours, theirs, half, units)) is None:
+            return None
+        odds = drift.is_test / np.maximum(1 - drift.is_test, 1e-9)
+        weights, of_test_rows = odds[: len(ours)], odds[len(ours) :]
+        unmatched = float((of_test_rows > np.quantile(weights, 0.99)).mean())
+        return Likeness(drift.auc, drift.names, pd.Series(weights, both[0].index), unmatched)
+
+    def _own_columns(self, frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        """Less those whose drift the folds mirror."""
+        scheme = self.bench.scheme
+        mirrored = {*scheme.groups, *self.bench.label_columns}
+        if scheme.clock:
+            mirrored |= {*scheme.clock.columns, *filter(traits.is_named_like_time, frames[0])}
+        names = [name for name in frames[0] if name in frames[1] and name not in mirrored]
+        return usable_columns([frame[names] for frame in frames])
+
+    def _label_free_columns(self) -> list[list[pd.DataFrame]]:
+        parts = []
+        for name, planned in self.validation.features.items():
+            if isinstance(planned, FittedOnce):
+                transformer, block = planned.fetch()
+                if type(transformer) not in (Columns, Without):
+                    made = take(block, self.rows), take(self.label_free[name], self.picked)
+                    parts.append([as_frame(each).add_prefix(f"{name}.") for each in made])
+        return parts
+
+    def _fold_columns(self) -> list[list[pd.DataFrame]]:
+        """Each fold describes its own rows and a share of the test rows, so none gives them away."""
+        bench, parts = self.bench, dict[str, tuple[list[pd.DataFrame], list[pd.DataFrame]]]()
+        for number, job in enumerate(self.jobs):
+            shares = np.arange(number, len(self.picked), len(self.jobs))
+            own = np.flatnonzero(np.isin(self.rows, job.held_out))
+            sides = [
+                (
+                    bench.data.rows.iloc[job.held_out],
+                    job.held_out.searchsorted(self.rows[own]),
+                    own,
+                ),
+                (self.test.iloc[self.batch], self.picked[shares], shares),
+            ]
+            for name, fitted in self.validation.steps[job.key].value.features.items():
+                for side, (rows, wanted, places) in zip(
+                    parts.setdefault(name, ([], [])), sides, strict=True
+                ):
+                    block = blocks.transform(name, fitted.transformer, bench.unlabelled(rows))
+                    side.append(
+                        as_frame(take(block, wanted)).reindex(range(len(places))).set_axis(places)
+                    )
+        return [
+            [pd.concat(side).sort_index().add_prefix(f"{name}.") for side in both]
+            for name, both in parts.items()
+        ]
+
+
+def _joined(parts: list[list[pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ours, theirs = (pd.concat(side, axis=1) for side in zip(*parts, strict=True))
     shared = ours.columns[ours.columns.isin(theirs.columns) & ~ours.columns.duplicated(keep=False)]
-    ours, theirs = ours[shared], theirs[shared]
-    if not shifted_columns(ours, theirs):
-        return None
-    groups, of_test, units = take(data.groups, rows), None, None
-    if scheme.groups and scheme.groups[0] in frames[1] and groups is not None:
-        of_test = pd.factorize(frames[1][scheme.groups[0]])[0]
-        units = len(np.unique(groups)), len(np.unique(of_test))
-    if scheme.clock:
-        groups, of_test, units = None, None, (_PERIODS, _PERIODS)
-    half = np.append(halves(len(ours), groups), halves(len(theirs), of_test))
-    if (drift := find_drift(ours, theirs, half, units)) is None:
-        return None
-    odds = drift.is_test / np.maximum(1 - drift.is_test, 1e-9)
-    weights, of_test_rows = odds[: len(ours)], odds[len(ours) :]
-    unmatched = float((of_test_rows > np.quantile(weights, 0.99)).mean())
-    return Likeness(drift.auc, drift.names, pd.Series(weights, data.rows.index[rows]), unmatched)
+    return ours[shared], theirs[shared]

@@ -162,4 +162,8 @@ def _estimate_under_drift(outcome: Outcome, likeness: Likeness) -> None:
         error = max(error, outcome.standard_error)
         outcome.extra["drift"] |= {"weighted_score": estimate, "standard_error": error}
         weighted_score = f"{metric.name} is {estimate:.4g} ± {error:.2g}"
-        outcome.report.note(Remark(f"{said} Weighted towards them, {weighted_score}."))
+        outcome.report.note(
+            Remark(
+                f"{said} Weighted towards them, {weighted_score}, if like rows have like labels there."
+            )
+        )

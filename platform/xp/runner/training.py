@@ -36,7 +36,7 @@ def train(
     validation = Validation(recipe, bench)
     # Now, so that a bad test row stops the run before any training.
     with bench.context(report=validation.report):
-        likeness = likeness_to_test(bench, validation, *_described_test(bench, validation))
+        described = _described_test(bench, validation)
     folds, refits = list(validation.jobs.values()), []
     if bench.splits[0].withholds_rows if recipe.run.refit is None else recipe.run.refit:
         everything = np.arange(len(bench.y))
@@ -50,7 +50,7 @@ def train(
             on_fold(finished)
             progress.show_progress(done, len(jobs))
     outcome, target = validation.outcome(), bench.task.target_
-    outcome.digests, outcome.likeness = bench.digests, likeness
+    outcome.digests, outcome.likeness = bench.digests, likeness_to_test(validation, *described)
     as_scored = FoldEnsemble(target, [validation.fold_model(job) for job in folds])
     with bench.context(report=outcome.report):
         final = [validation.fold_model(job) for job in refits]

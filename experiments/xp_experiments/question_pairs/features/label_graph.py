@@ -45,10 +45,7 @@ class LabelGraph(xp.CrossFitted):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         given = resources()
-        self.is_useless_, self.links_ = (
-            xp.current().scheme.new_subjects or given.has_new_questions,
-            None,
-        )
+        self.is_useless_, self.links_ = xp.current().scheme.new_subjects, None
         if self.is_useless_:
             xp.current().report.note(
                 "The questions to predict are new, so the label graph is left out."
