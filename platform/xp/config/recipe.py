@@ -14,7 +14,7 @@ from xp.config.discovery import find_blender, find_experiment, load_metric
 from xp.core import Component, Count, InputError, unknown
 from xp.core.component import clone
 from xp.core.experiment import Experiment, name_of, summary_of
-from xp.evaluation.metrics import METRICS, find_metric
+from xp.evaluation.metrics import find_metric
 from xp.features.chain import chained
 from xp.tasks.task import Task
 
@@ -134,8 +134,7 @@ class Recipe:
         if self.task.own_metrics:
             self.task.choose_metric()
         elif isinstance(metric, str):
-            if metric not in METRICS:
-                load_metric(metric)
+            load_metric(metric)
             find_metric(metric)
         if self.members and not self.active_members:
             raise InputError(f"Every member of {self.name} is switched off.")

@@ -12,6 +12,7 @@ from xp.evaluation import bootstrap
 from xp.results.outcome import Likeness, Outcome
 from xp.tasks.summaries import Summarises
 from xp.usercode import sources
+from xp.usercode.inputs import states
 
 _TABLE = re.compile(
     r"(?i)\.(csv|tsv|txt|parquet|feather|jsonl?|xlsx?|arff|zip|npy|npz)(\.(gz|bz2|xz|zst))?$"
@@ -31,7 +32,7 @@ class Remark(str):
 
 def question_folder(folder: Path, report: Report) -> None:
     """Name the tables in the folder that neither the task nor a feature set opened."""
-    opened = {Path(name).resolve() for name in report.reads}
+    opened = {path.resolve() for path in states.paths(report.reads, states.FILE)}
     files = sorted(folder.iterdir()) if folder.is_dir() else []
     tables = (
         path for path in files if _TABLE.search(path.name) and not _NOT_INPUT.match(path.name)

@@ -29,6 +29,7 @@ from xp.runner.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted
 from xp.runner.questions import question_block
 from xp.runner.workbench import Workbench
 from xp.tasks.summaries import Member, mix
+from xp.usercode import sources
 
 
 @dataclass(frozen=True, order=True)
@@ -186,7 +187,7 @@ class Validation:
             fit: Callable[[], Any] = partial(self._fit_once, name, seeded(template, seed), seed)
             step = bench.cache.remember(key, f"features.{name}", fit)
             transformer, block = step.value
-            if template.is_instant:
+            if _is_made_again(template):
                 block = blocks.transform(name, transformer, self._label_free_rows())
             question_block(name, transformer, block, "training")
         self.fitted_once[name] = FittedFeatures(transformer, step.stamp)
@@ -197,7 +198,7 @@ class Validation:
         seed_globals(seed)
         others = [self.bench.unlabelled(test.rows)] if test else []
         transformer.fit(pd.concat([rows, *others]) if others else blocks.own(rows))
-        if transformer.is_instant:
+        if _is_made_again(transformer):
             return transformer, None
         return transformer, blocks.transform(name, transformer, rows)
 
@@ -224,3 +225,8 @@ def _feature_sets(recipe: Recipe, bench: Workbench) -> dict[str, Any]:
     if gets_rows and bench.scheme.unlearnt and takes_every_column(recipe.model):
         features[RAW_ROWS] = Without(bench.scheme.unlearnt)
     return features
+
+
+def _is_made_again(transformer: Any) -> bool:
+    """A user's block is always made within its step, where the files that it reads are seen."""
+    return bool(transformer.is_instant) and sources.is_built_in(type(transformer).__module__)
