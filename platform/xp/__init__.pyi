@@ -79,7 +79,7 @@ from .evaluation.metrics import (
 from .features.blocks import Blocks as Blocks
 from .features.categories import Counts as Counts, GroupAggregates as GroupAggregates
 from .features.chain import Chain as Chain
-from .features.codes import Codes as Codes, CodeStatistics as CodeStatistics
+from .features.codes import CodedColumns as CodedColumns, CodeStatistics as CodeStatistics
 from .features.columns import Columns as Columns
 from .features.dates import Dates as Dates
 from .features.free_text import Topics as Topics, Words as Words
