@@ -20,8 +20,9 @@ def staff(rows=4000):
 @pytest.mark.parametrize("edges", [None, [1], [-1, 1]])
 def test_codes_are_told_from_quantities_and_noise(edges):
     X, y = staff()
-    found = xp.Codes().fit(X, np.digitize(y, edges) if edges else y).get_feature_names_out()
-    assert set(found) == {"team code", "room code"}
+    found = xp.CodedColumns().fit_transform(X, np.digitize(y, edges) if edges else y)
+    assert set(found.select_dtypes("category")) == {"team code", "room code"}
+    assert {"age", "badge"} <= set(found)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,10 +32,17 @@ def test_a_rare_class_of_noise_makes_no_codes(seed):
     assert xp.CodeStatistics().fit(X, y).is_idle
 
 
+def test_a_code_stays_a_number_too_only_where_its_order_tells_something():
+    X, y = staff()
+    assert "team" not in xp.CodedColumns().fit_transform(X, y)
+    assert {"team", "team code"} <= set(xp.CodedColumns().fit_transform(X, y + X["team"] / 28))
+    assert list(xp.CodedColumns(list(X)).fit_transform(X)) == [f"{name} code" for name in X]
+
+
 def test_a_code_keeps_its_meaning_as_a_float_and_a_new_one_is_unknown():
     X, y = staff()
     later = X[:3].assign(team=[X["team"][0], np.nan, 999])
-    codes, statistics = xp.Codes().fit(X, y), xp.CodeStatistics().fit(X, y)
+    codes, statistics = xp.CodedColumns().fit(X, y), xp.CodeStatistics().fit(X, y)
     assert codes.transform(later)["team code"].isna().tolist() == [False, True, True]
     described = statistics.transform(later)
     pd.testing.assert_frame_equal(described[:1], statistics.transform(X[:1]))

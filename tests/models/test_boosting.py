@@ -224,6 +224,12 @@ def test_the_categories_of_a_small_table_are_split(booster):
     assert metrics.r2_score(y, fitted(booster(learning_rate=0.3), X, y)[0].predict(X)) > 0.9
 
 
+def test_catboost_combines_categories_however_few_its_rounds():
+    model = xp.CatBoost(n_estimators=5).fit(*shops())
+    assert model.booster_.tree_count_ == 5
+    assert model.booster_.get_all_params()["max_ctr_complexity"] > 1
+
+
 def test_a_gpu_is_taken_where_there_is_one_and_missed_only_if_it_was_asked_for(monkeypatch):
     monkeypatch.setattr(gpu, "_count_gpus", lambda: 2)
     assert [gpu.cuda_device(name) for name in ("auto", "cuda:1", "cpu")] == [0, 1, None]

@@ -67,15 +67,9 @@ class TabularCatBoost(xp.Experiment):
 
     task = xp.Table()
     # CatBoost makes its own counts and target means.
-    features = [
-        xp.Columns(),
-        xp.Codes(),
-        xp.Dates(),
-        xp.Missing(),
-        xp.Topics(),
-        xp.GroupAggregates(),
-    ]
-    model = xp.CatBoost(one_hot_max_size=10)  # statistics of a few values cost much and add little
+    features = [xp.CodedColumns(), xp.Dates(), xp.Missing(), xp.Topics(), xp.GroupAggregates()]
+    # Statistics of a category of few values cost much and add little.
+    model = xp.CatBoost(one_hot_max_size=10, refit_trees=800)
     space = {
         "model.learning_rate": xp.FloatRange(0.03, 0.2, log=True),
         "model.depth": xp.IntRange(3, 9),

@@ -109,7 +109,9 @@ class BoostedTrees(Model):
     @available_if(lambda self: hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         shares = self._predicted(X)
-        return np.c_[1 - shares, shares][:, : len(self.classes_)] if shares.ndim == 1 else shares
+        if shares.ndim > 1:
+            return shares
+        return np.array([1 - shares, shares]).T[:, : len(self.classes_)]
 
     def predict(self, X: Any) -> Array:
         if hasattr(self, "classes_"):

@@ -31,6 +31,8 @@ _ALIASES = {
     "colsample_bylevel": "rsm",
     "max_bin": "border_count",
 }
+# Told of fewer, CatBoost combines no categories, and the second fit would not be like the first.
+_FEWEST_ROUNDS_PLANNED = 200
 _LOSSES = {
     "binary": "Logloss",
     "multiclass": "MultiClass",
@@ -164,13 +166,14 @@ class CatBoost(BoostedTrees):
         else:
             options["callbacks"] = [SimpleNamespace(after_iteration=after_iteration)]
         with _catboost_refusals():
-            booster = _catboost().CatBoost(
-                settings | {"iterations": rounds.most, "eval_metric": first}
-            )
+            most = max(rounds.most, _FEWEST_ROUNDS_PLANNED)
+            booster = _catboost().CatBoost(settings | {"iterations": most, "eval_metric": first})
             booster.fit(training.dataset, **options)
         replay = partial(measure, booster.get_evals_result())
         while is_on_gpu and rounds.done < booster.tree_count_ and rounds.advance(replay):
             pass
+        if booster.tree_count_ > rounds.done:
+            booster.shrink(rounds.done)
         return booster
 
     def _pool(self, numbers: Any, **fields: Any) -> Any:
