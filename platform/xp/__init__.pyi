@@ -129,6 +129,7 @@ from .models.network import Network as Network
 from .models.torch_module import TorchModule as TorchModule
 from .models.trainer import Examples as Examples, Trainer as Trainer
 from .tasks.classes import Classes as Classes
+from .tasks.ordinal import Ordinal as Ordinal
 from .tasks.ranking import Grades as Grades, Ranking as Ranking
 from .tasks.summaries import Member as Member
 from .tasks.table import Table as Table
