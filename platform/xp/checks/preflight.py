@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from xp.caching.digests import digest
 from xp.checks import leaks, rows
 from xp.checks.evidence import sample_rows
 from xp.checks.findings import Finding
-from xp.core import InputError, Report, as_columns, is_classification
+from xp.core import Array, InputError, Report, as_columns, is_classification
+from xp.features import traits
 from xp.runner.workbench import Workbench
 from xp.splitting.drift import shifted_columns
 
@@ -53,21 +55,23 @@ def _findings(bench: Workbench) -> list[Finding]:
 def _leaks(bench: Workbench) -> Iterator[Finding]:
     """A column that explains the target may just be a good one, so a run stops only on more.
 
-    That is a copy of the target under other names or units, or a column that differs in test.
+    That is the target itself, or its classes under other names, or a column that differs in test.
     """
     sample = sample_rows(None, bench, _MOST_ROWS, _MOST_COLUMNS)
     for finding in leaks.columns(bench, sample):
         column = sample.training[finding.names]
         differs = sample.test is not None and shifted_columns(column, sample.test[finding.names])
         is_unmirrored = bool(differs) and not bench.splits[0].forward and bench.data.groups is None
-        is_copy = any(_is_copy(column.iloc[:, 0], y) for y in as_columns(bench.y[sample.rows]).T)
+        is_copy = any(
+            _is_copy(column.iloc[:, 0], y) for y in as_columns(bench.data.labels[sample.rows]).T
+        )
         if finding.status == "fail":
             status = "fail" if is_copy or is_unmirrored else "warn"
             yield Finding("leak", status, finding.message, finding.names)
 
 
-def _is_copy(column: pd.Series, y: pd.Series) -> bool:
-    pairs = pd.DataFrame({"cell": column.to_numpy(), "label": y}).drop_duplicates()
-    if not (pairs["cell"].is_unique and pairs["label"].is_unique):
-        return False
-    return is_classification(y) or bool(abs(pairs.rank().corr().iloc[0, 1]) > 1 - 1e-9)
+def _is_copy(column: pd.Series, labels: Array) -> bool:
+    if not is_classification(labels):
+        return traits.is_number(column) and np.allclose(column, labels, rtol=1e-6)
+    pairs = pd.DataFrame({"cell": column.to_numpy(), "label": labels}).drop_duplicates()
+    return bool(pairs["cell"].is_unique and pairs["label"].is_unique)
