@@ -11,6 +11,8 @@ from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
+from xp.core.files import atomic
+
 _SMALLEST_SHARED = 1 << 20
 
 
@@ -36,7 +38,16 @@ class Artifacts:
         return Path(self.repository.artifact_dir) if is_local else None  # type: ignore[attr-defined]
 
     def upload(self, source: Path) -> None:
-        self.repository.log_artifacts(str(source))
+        """A local file appears whole, for a command that reads beside this one or after a kill."""
+        if self.folder is None:
+            self.repository.log_artifacts(str(source))
+            return
+        for path in source.rglob("*"):
+            if path.is_dir():
+                (self.folder / path.relative_to(source)).mkdir(parents=True, exist_ok=True)
+                continue
+            with atomic(self.folder / path.relative_to(source)) as temporary:
+                shutil.copyfile(path, temporary)
 
     def share(self, path: str, original: Path) -> None:
         """Keep large files once: those under `path` become hard links to their originals."""

@@ -159,7 +159,7 @@ class Study:
 def changed_inputs(store: Store, study: StoredRun) -> list[str]:
     """The files, folders and variables that are not as the study's trials read them."""
     folder = store.artifacts(study.location).download(_INPUTS, store.downloads)
-    stored = (json.loads(path.read_bytes()) for path in (folder.iterdir() if folder else ()))
+    stored = (json.loads(path.read_bytes()) for path in (folder.glob("*.json") if folder else ()))
     return sorted({name for inputs in stored for name in states.changed(inputs)})
 
 
