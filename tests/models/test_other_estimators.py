@@ -26,7 +26,7 @@ from xgboost import XGBClassifier
 import xp
 from support import customers, experiment, lay_out
 from xp.core.context import Report, using
-from xp.models.model import as_model
+from xp.models.model import as_model, fit_on_weighty_rows
 from xp.tasks.multi_target import MultiTarget
 
 
@@ -101,6 +101,13 @@ def test_weights_reach_an_estimator_that_takes_fit_params(model):
     target = xp.Classes("ab") if is_classifier else xp.Values(["y"])
     found = predicted(target, model, np.zeros((40, 1)), target.for_fitting(y), 1.0 + 8 * y)
     assert found == pytest.approx(0.9)
+
+
+def test_rows_without_weight_change_nothing_in_a_model_that_takes_no_weights():
+    X, weights = xp.Blocks.of(np.arange(12.0)[:, None]), np.arange(12) % 2
+    model = as_model(KNeighborsRegressor())
+    fit_on_weighty_rows(model.fit, X, np.where(weights, 1.0, 99.0), weights)
+    assert model.predict(X) == pytest.approx(1)
 
 
 def test_a_wrapper_of_an_estimator_without_weights_says_so():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 
 from xp.core import InputError, unknown
 from xp.evaluation import class_metrics, scorers, value_metrics
@@ -116,5 +117,5 @@ def find_metric(name: str | Metric) -> Metric:
         return value_metrics.pinball(float(level[1]))
     if name in scorers.scorer_names():
         return scorers.SklearnScorer.named(name)
-    known = {*METRICS, *_OTHERS, "map@3", "pinball@0.9", *scorers.scorer_names()}
-    raise unknown("metric", name, known)
+    theirs = get_close_matches(name, scorers.scorer_names())  # too many to list
+    raise unknown("metric", name, {*METRICS, *_OTHERS, "map@3", "pinball@0.9", *theirs})

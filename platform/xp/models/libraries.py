@@ -1,6 +1,7 @@
 """What other libraries' estimators need to be fitted: weights, rows to stop on, categories."""
 
 import inspect
+import sys
 from typing import Any
 
 import numpy as np
@@ -114,11 +115,10 @@ def _fit_and_stop(estimator: Any, training: tuple[Any, ...], stopping: tuple[Any
         estimator = estimator.steps[-1][1]
     options: dict[str, Any] = {"eval_set": [(held_X, held_y)]}
     if (library := library_of(estimator)) == "catboost":
-        from catboost import Pool
-
+        pool = sys.modules[library].Pool  # an import would make every served estimator require it
         given = estimator.get_params()
         kinds = {f"{k}_features": given.get(f"{k}_features") for k in ("cat", "text", "embedding")}
-        options = {"eval_set": Pool(held_X, held_y, weight=held_weights, **kinds)}
+        options = {"eval_set": pool(held_X, held_y, weight=held_weights, **kinds)}
     elif library == "xgboost":
         options |= {"sample_weight_eval_set": [held_weights], "verbose": False}
     else:

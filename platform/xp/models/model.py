@@ -1,8 +1,8 @@
 """The base of models that take blocks, and the wrapper that lets any estimator take them."""
 
 from collections import Counter
-from collections.abc import Collection
-from typing import Any, Self, cast
+from collections.abc import Callable, Collection
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -10,12 +10,14 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from xp.core import Array, Component, InputError, is_classification, learnt
+from xp.core import Array, Component, InputError, current, is_classification, learnt
 from xp.core.component import clone
 from xp.features.blocks import Blocks
 from xp.features.kinds import picks_columns
 from xp.features.matrices import FilledMatrix
 from xp.models import libraries
+
+T = TypeVar("T")
 
 
 class Model(Component):
@@ -36,6 +38,16 @@ class Model(Component):
     def suits(self, rows: int) -> bool:
         """Whether a blend should have it as a member, given so many training rows."""
         return True
+
+
+def fit_on_weighty_rows(fit: Callable[..., T], X: Blocks, y: Array, weights: Array | None) -> T:
+    """Rows of weight 0 would still move bins and scales, fill leaves and be stopped on."""
+    if weights is None or np.all(weights):
+        return fit(X, y, sample_weight=weights)
+    if not len(kept := np.flatnonzero(weights)):
+        raise InputError("Every training row has the weight 0.")
+    with current().on_rows(kept):
+        return fit(X[kept], y[kept], sample_weight=np.asarray(weights)[kept])
 
 
 def mean_importances(models: Collection[Model]) -> dict[str, float]:

@@ -17,7 +17,7 @@ from xp.features.blocks import Blocks
 from xp.features.matrices import CodedMatrix
 from xp.models.boosting.objectives import OwnObjective, linked
 from xp.models.boosting.rounds import Rounds
-from xp.models.model import Model
+from xp.models.model import Model, fit_on_weighty_rows
 
 _MOST_SLOWING = 5
 _TIME_TO_FIND_ROUNDS = 0.45  # of a time budget, as the fit on all rows follows
@@ -100,11 +100,7 @@ class BoostedTrees(Model):
         blocks, y = Blocks.of(X), np.asarray(y)
         if y.ndim > 1:
             raise InputError(f"{type(self).__name__} learns one target, not {y.shape[1]}.")
-        if sample_weight is None or np.all(sample_weight):
-            return self._fit(blocks, y, sample_weight)
-        kept = np.flatnonzero(sample_weight)  # the others would still move bins and fill leaves
-        with current().on_rows(kept):
-            return self._fit(blocks[kept], y[kept], np.asarray(sample_weight)[kept])
+        return fit_on_weighty_rows(self._fit, blocks, y, sample_weight)
 
     @available_if(lambda self: hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
@@ -185,10 +181,10 @@ class BoostedTrees(Model):
             given[name] = value
         return given | {"random_state": given["random_state"] or 0}
 
-    def _fit(self, X: Blocks, y: Array, weights: Array | None) -> Self:
+    def _fit(self, X: Blocks, y: Array, sample_weight: Array | None) -> Self:
         context, settings = current(), self.settings()
         plan = _Plan(**{each.name: settings.pop(each.name) for each in fields(_Plan)})
-        weights = _with_class_weights(plan.class_weight, y, weights)
+        weights = _with_class_weights(plan.class_weight, y, sample_weight)
         vars(self).pop("classes_", None)
         if is_classification(y):
             self.classes_, y = np.unique(y, return_inverse=True)

@@ -122,6 +122,8 @@ class CatBoost(BoostedTrees):
             usual["bootstrap_type"] = "No"
         given = {name: value for name, value in settings.items() if value is not None}
         del given["device"]
+        if given.keys() & {"verbose", "verbose_eval", "silent"}:  # it takes only one of them
+            del usual["logging_level"]
         return usual | given
 
     def _trees_per_round(self) -> int:
