@@ -93,6 +93,7 @@ from .features.kinds import (
 from .features.lags import Lags as Lags
 from .features.matrices import CodedMatrix as CodedMatrix, FilledMatrix as FilledMatrix
 from .features.missing import Missing as Missing
+from .features.roles import side_table as side_table
 from .features.sequences import Sequences as Sequences
 from .features.target_encoding import TargetEncoding as TargetEncoding
 from .io.cautions import NoHeader as NoHeader, option as option
@@ -116,7 +117,6 @@ from .io.paths import (
     tables_in as tables_in,
 )
 from .io.tables import (
-    count_columns as count_columns,
     read_lines as read_lines,
     read_table as read_table,
     stream_table as stream_table,
