@@ -18,6 +18,7 @@ from xp.io import cells, numbers
 from xp.io.cells import FileStyle
 from xp.io.kinds import DateColumn, NumberColumn, TextColumn
 from xp.results.predictor import Predictor
+from xp.tasks.table_labels import LabelColumn
 from xp.usercode import sources
 
 # The tag of each class or function whose name changed or was not unique. The key is its old
@@ -87,8 +88,11 @@ class Format1Text(TextColumn):
 
 def _upgrade_table(table: Any) -> None:
     """Only a blank was no label, and labels were submitted as training spelt them."""
-    blank = {name: [""] for name in vars(table).get("targets_", ())}
-    vars(table).update(columns_=[], missing_labels_=blank, sample_labels_={})
+    if "targets_" in (state := vars(table)):
+        targets, spellings = state.pop("targets_"), state.pop("label_spellings_")
+        decimal = table.schema_.style.decimal
+        labels = {n: LabelColumn(each, spellings[n], [""], decimal) for n, each in targets.items()}
+        state.update(columns_=[], labels_=labels, tables_={})
 
 
 def _renaming(**names: str) -> Callable[[Any], None]:

@@ -132,12 +132,21 @@ def _values(table: pd.DataFrame, task: Task, form: _Form, path: Path) -> Iterato
     target, metric, shares = task.target_, task.metric_, []
     parts = [part for part in getattr(target, "parts", [target]) if isinstance(part, Classes)]
     labels = {name for part in parts for name in part.names}
-    spellings = getattr(task, "sample_labels_", {})
-    labels = {spelt for own in spellings.values() for spelt in own.values()} or labels
+    columns = getattr(task, "labels_", {}).values()
+    labels = {spelt for column in columns for spelt in column.submitted.values()} or labels
     for name, text in table.items():
         faults = {"is empty": text.str.strip() == ""}
         is_label = form.low[name].isin(labels).all() if parts else metric.needs == "labels"
-        if is_label and parts:
+        if metric.top and not is_label:
+            items = text.str.split()
+            are_known = items.explode().isin(labels).groupby(level=0).all()
+            faults[f"is not up to {metric.top} labels"] = ~are_known | (
+                items.str.len() > metric.top
+            )
+        elif grades := getattr(target, "grades", None):
+            values = numbers.spelt_numbers(text, ".")
+            faults[f"is not one of the grades {listed(grades)}"] = ~np.isin(values, grades)
+        elif is_label and parts:
             faults[f"is not one of the labels {listed(sorted(labels))}"] = ~text.isin(labels)
         elif not is_label and form.low[name].str.contains(".", regex=False).all():
             values = numbers.spelt_numbers(text.where(~text.str.contains(",")), ".")
@@ -145,7 +154,7 @@ def _values(table: pd.DataFrame, task: Task, form: _Form, path: Path) -> Iterato
             if parts:
                 faults["is out of range for a probability"] = (values < 0) | (values > 1)
                 shares.append(values)
-            elif metric.name == "rmsle":
+            elif getattr(target, "logarithmic", False):
                 faults["is out of range for rmsle"] = values < 0
         if problem := next((problem for problem, wrong in faults.items() if wrong.any()), None):
             place, count = cells.place_of_first(faults[problem], text, path), faults[problem].sum()

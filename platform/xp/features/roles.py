@@ -1,15 +1,16 @@
 """What each column of a table is good for, which tells feature sets the ones to take."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from xp.core import current
-from xp.io.names import find_column
+from xp.core import current, unknown
+from xp.features.side_tables import SideTable
+from xp.io.names import find_column, match_name
 
 Role: TypeAlias = Literal["number", "category", "date", "text", "identifier", "constant", "group"]
 
@@ -29,14 +30,33 @@ _IDENTIFIER_NAME = re.compile(
 
 @dataclass(frozen=True)
 class DeclaredColumns:
-    """The resources of a table: the columns that its task was given a role for."""
+    """The resources of a table: the columns that were given a role, and its other tables."""
 
     group: str | None = None
     time: str | None = None
+    tables: dict[str, SideTable] = field(default_factory=dict)
 
 
 def declared_columns() -> DeclaredColumns:
     return current().resources_of(DeclaredColumns) or DeclaredColumns()
+
+
+def side_table(name: str, X: pd.DataFrame) -> pd.DataFrame:
+    """Get the rows of another table that belong to each row, indexed by that row's id.
+
+    Where the rows have a time, only those that are dated before it are given.
+
+    Parameters
+    ----------
+    name : str
+        The table's file name without its ending.
+    X : DataFrame
+        The rows that a feature set was handed.
+    """
+    tables = declared_columns().tables
+    if (found := match_name(name, tables)) is None:
+        raise unknown("table", name, tables)
+    return tables[found].matching(X)
 
 
 def column_roles(X: pd.DataFrame) -> dict[str, Role]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -31,7 +31,7 @@ MOST_CELLS_IN_DOUBLE_PRECISION = 5_000_000
 
 _LARGEST_SINGLE_INTEGER = 2**24
 _FEWEST_ROWS_TO_JUDGE = 20
-_TEXT = pd.api.types.pandas_dtype("str")
+_TEXT = pd.StringDtype("python", np.nan)  # the quickest to make
 
 
 class UnseenValues(Mismatch):
@@ -73,21 +73,18 @@ class Schema:
             if filled[name] >= _FEWEST_ROWS_TO_JUDGE and counts.total() > filled[name] / 2:
                 self._refuse_unseen(name, counts, filled[name], source)
 
-    def parse(self, raw: pd.DataFrame, source: object) -> pd.DataFrame:
-        """Like `apply` for one frame. A few typed rows are read cell by cell, without pandas."""
-        if len(raw) < _FEWEST_ROWS_TO_JUDGE:
-            given = dict(zip(raw.columns.tolist(), raw.to_numpy(object).T.tolist(), strict=True))
-            with suppress(ValueError, KeyError, OverflowError):
-                columns = {
-                    name: _array([kind.cell(cell) for cell in given[name]], kind)
+    def quickly(self, columns: Mapping[str, Any], rows: int) -> dict[str, Any] | None:
+        """A few typed rows cell by cell, which spares pandas' cost. None if `apply` is needed."""
+        with suppress(ValueError, KeyError, OverflowError):
+            if rows < _FEWEST_ROWS_TO_JUDGE:
+                return {
+                    name: _array([kind.cell(cell) for cell in _cells(columns[name])], kind)
                     for name, kind in self.kinds.items()
                 }
-                return pd.DataFrame(columns, index=raw.index, copy=False)
-        (rows,) = self.apply([raw.set_axis(range(1, len(raw) + 1))], source)
-        return rows.set_axis(raw.index)
+        return None
 
     def written(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The inverse of `parse`: numbers as doubles, and all else as text."""
+        """The inverse of `apply`: numbers as doubles, and all else as text."""
         columns = {}
         for name, kind in self.kinds.items():
             if isinstance(kind, VectorColumn):
@@ -208,6 +205,12 @@ def _spread(name: str, values: Any) -> dict[str, Any]:
     if values.ndim == 1:
         return {name: values}
     return {f"{name}[{place}]": column for place, column in enumerate(values.T)}
+
+
+def _cells(column: Any) -> list[Any]:
+    if column.dtype.kind in "mM":  # whose `tolist` may give bare integers
+        column = pd.array(column)
+    return list(column.tolist())
 
 
 def _array(values: list[Any], kind: Kind) -> Any:

@@ -14,9 +14,8 @@ from xp.io import cells
 from xp.io.names import find_column
 from xp.models.rankers import as_ranker
 from xp.tasks.table import Table
+from xp.tasks.table_submission import GROUP
 from xp.tasks.target import Target
-
-_GROUP = "xp group"  # a column of the layout that is never written
 
 
 class Grades(Target):
@@ -111,18 +110,12 @@ class Ranking(Table):
         names = pd.concat(p[find_column(str(self.group), list(p), folder)] for p in pieces)
         groups = pd.Series(cells.to_groups(names.astype(str).fillna("")), index=names.index)
         pieces = Grades.whole_groups(super().stream_test(folder)[1], groups)
-        return layout.assign(**{_GROUP: groups}), pieces
+        return layout.assign(**{GROUP: groups}), pieces
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
-        truth = super().read_answers(path, layout.drop(columns=_GROUP))
+        truth = super().read_answers(path, layout)
         found = positions(truth.ids, layout.index, "No test row has these ids")
-        return replace(truth, groups=layout[_GROUP].to_numpy()[found])
-
-    def asked_columns(self, layout: pd.DataFrame) -> list[str] | None:
-        return super().asked_columns(layout.drop(columns=_GROUP))
-
-    def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
-        super().write_submission(layout.drop(columns=_GROUP), predictions, path)
+        return replace(truth, groups=layout[GROUP].to_numpy()[found])
 
     def write_sample(self, folder: Path) -> None:
         rng = np.random.default_rng(0)

@@ -1,31 +1,57 @@
 """The task of a table: `train.csv`, `test.csv` and optionally `sample_submission.csv`."""
 
-from collections.abc import Iterable, Iterator
+import copy
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, Data, InputError, Truth, Unlabelled, current, learnt, limits, listed
+from xp.core import (
+    Array,
+    Data,
+    InputError,
+    Truth,
+    Unlabelled,
+    current,
+    learnt,
+    limits,
+    positions,
+    unknown,
+)
+from xp.core.scheme import Clock
 from xp.evaluation.metrics import Metric, find_metric
+from xp.features.clocks import given_clock, later_clock
+from xp.features.column_arrays import arrays_of, frame_of
 from xp.features.roles import DeclaredColumns
+from xp.features.side_tables import SideTable
 from xp.io import cells
-from xp.io.cautions import Mismatch, NoHeader, caution, option
+from xp.io.cautions import Mismatch, caution, option
 from xp.io.cells import FileStyle
+from xp.io.frames import as_pandas
 from xp.io.kinds import TextColumn
 from xp.io.names import find_column, match_name, match_names
 from xp.io.numbers import Mark, decimal_mark
 from xp.io.paths import find_sample
 from xp.io.schema import Schema, UnseenValues, learn_schema
-from xp.io.tables import TableFile, are_empty
+from xp.io.tables import TableFile
 from xp.io.typed_files import INDEX
-from xp.tasks import table_files, table_roles, table_submission
-from xp.tasks.classes import Classes
+from xp.tasks import (
+    table_files,
+    table_labels,
+    table_roles,
+    table_rows,
+    table_sides,
+    table_submission,
+)
 from xp.tasks.multi_target import MultiTarget
-from xp.tasks.table_files import TrainingFiles
-from xp.tasks.target import Target, Values
+from xp.tasks.table_files import FileToPredict, TrainingFiles
+from xp.tasks.table_labels import LabelColumn
+from xp.tasks.table_submission import WEIGHT, visible
+from xp.tasks.target import Target
 from xp.tasks.task import Task
 
 _MOST_VALUES_OF_A_CODE = 10  # with more, new values in the test file are new things
@@ -45,9 +71,17 @@ class Table(Task):
     time : str, optional
         A column of dates or numbers. Each fold then trains on earlier rows only.
     positive : str, optional
-        Of two labels, the one whose probability is predicted. By default the one that sorts last.
+        Of two labels, the one whose probability is predicted. By default the one that the sample
+        names, or that means yes, or that sorts last.
     weight : str, optional
         A column of training weights. Rows of weight 0 are left out.
+    score_weight : str, optional
+        A column that weighs each row in the score, and in training unless `weight` names another.
+    tables : list of str, optional
+        The folder's other tables to join or sum up, as `orders` or with a key as `orders:customer`.
+        By default, all that share a key with the rows.
+    extra_train : path, optional
+        A file of more labelled rows, which are trained on and never scored.
     ignore : list of str, optional
         Columns to leave out.
     text : list of str, optional
@@ -79,6 +113,9 @@ class Table(Task):
     positive: str | None = None
     _: KW_ONLY
     weight: str | None = None
+    score_weight: str | None = None
+    tables: list[str] | None = None
+    extra_train: Path | None = None
     ignore: list[str] | None = None
     text: list[str] | None = None
     numbers: list[str] | None = None
@@ -89,132 +126,142 @@ class Table(Task):
     year_first: bool = False
     last_year: int | None = None
     columns_: list[str] = learnt()  # of the training file
-    targets_: dict[str, Target] = learnt()
-    label_spellings_: dict[str, TextColumn] = learnt()
-    missing_labels_: dict[str, list[str]] = learnt()
-    sample_labels_: dict[str, dict[str, str]] = learnt()  # where the sample spells them otherwise
+    labels_: dict[str, LabelColumn] = learnt()
     id_column_: str | None = learnt()
     schema_: Schema = learnt()
+    tables_: dict[str, SideTable] = learnt()
+
+    @property
+    def targets_(self) -> dict[str, Target]:
+        return {name: column.target for name, column in self.labels_.items()}
+
+    @property
+    def resources_(self) -> DeclaredColumns:
+        names = (name and match_name(name, self.schema_.kinds) for name in (self.group, self.time))
+        group, time = names
+        return DeclaredColumns(group or None, time or None, self.tables_)
 
     def read(self, folder: Path) -> Data:
         train, test_path = self._training_files(folder), table_files.find_rows(folder, "test")
-        head, sample = self._head(train), self._sample(folder)
-        column = partial(find_column, among=list(head), source=train)
-        self.columns_, self.targets_ = list(head), {}
-        ignored = {column(name) for name in self.ignore or ()}
-        roles = [column(name) for name in (self.group, self.time, self.weight) if name]
-        unused = ignored | set(map(column, filter(None, [self.weight])))
-        described = [name for name in head if name not in unused]
-        targets = self._named_targets(described, train)
-        test = next(self._pieces(self._file(test_path), targets)) if test_path else None
-        candidates = head[train.label_columns or described]
-        targets = targets or table_roles.infer_targets(candidates, test, sample, train)
-        limits.check(len(targets), limits.TARGET_COLUMNS, "target columns", train)
-        self.id_column_ = self._id_column(head, test, sample, [*targets, *roles], train)
-        id_here = self.id_column_ and match_name(self.id_column_, head.columns)
-        keys = [name for name in (id_here, INDEX) if name in head]
-        unused |= {*targets, *train.label_columns} - set(roles)
-        unused |= {*targets, *(name for name in keys if not table_roles.holds_dates(head[name]))}
-        described = [name for name in described if name not in unused]
-        if test is not None:
-            described = self._shared(described, test, [*head, self.id_column_ or ""], test_path)
-        as_text = {column(name) for name in self.text or ()}
-        self.missing_labels_ = {
-            name: [""] if name in as_text else table_roles.missing_labels(head[name])
-            for name in targets
-        }
-        mark = self.decimal or decimal_mark(head, expects_commas=train.rows.may_have_decimal_commas)
-        del head, test, candidates
-
-        self.schema_, rows, raw = learn_schema(
-            lambda: self._labelled(train.pieces(), train),
+        self.tables_, sample = {}, self._sample(folder)
+        targets, described, style, missing = self._find_columns(train, test_path, sample)
+        column = partial(find_column, among=self.columns_, source=train)
+        as_text, kept = set(map(column, self.text or ())), self._with_roles(self.columns_)
+        schema, rows, raw = learn_schema(
+            lambda: table_rows.labelled(train.pieces(), missing, self._weight, train),
             train,
-            FileStyle(mark, self.day_first, self.year_first, self.last_year),
+            style,
             typed=described,
             as_text=as_text,
-            as_numbers={column(name) for name in self.numbers or ()},
-            untouched=[*targets, *roles, *filter(None, [id_here])],
+            as_numbers=set(map(column, self.numbers or ())),
+            untouched=[*targets, *kept],
         )
-        self.schema_ = self.schema_.opened([*roles, id_here])
-        self._learn_targets(raw[targets], as_text, sample, train)
-        current().report.note(self._inferred())
+        self.schema_ = schema.opened(kept)
+        self.labels_, metric = table_labels.learn_labels(
+            raw[targets], missing, self.metric, self.positive, sample, train, style.decimal, as_text
+        )
+        self.target_, self.metric_ = next(iter(self.targets_.values())), metric
+        if len(targets) > 1:
+            self.target_ = several = MultiTarget(self.targets_)
+            self.metric_ = several.averaged(metric)
+        ids = f"id {self.id_column_!r}" if self.id_column_ else "no id column"
+        labels = table_labels.described(self.labels_)
+        current().report.note(f"Target {labels}; {ids}; metric {self.metric_.name}.")
         data = self._data(rows, raw, train)
-        return replace(data, test=self._agreeing_test(folder)) if test_path else data
+        test = self._agreeing_test(folder) if test_path else None
+        self.tables_ = self._side_tables(folder, data, test)
+        tables = self.tables_.values()
+        test = test and replace(test, rows=table_sides.joined(test.rows, tables))
+        rows = table_sides.joined(data.rows, tables)
+        data = replace(data, rows=rows, test=test, resources=self.resources_)
+        if (path := self._extra_path(folder)) is None:
+            return data
+        extra = self.read_labelled(path)
+        return table_rows.with_unscored(data, extra, self.resources_.group, path)
 
     def read_labelled(self, path: Path) -> Data:
         """New rows with their labels, from a file or from a folder's training file."""
         files = self._training_files(path) if path.is_dir() else TrainingFiles(self._file(path))
-        others = [*self.targets_, self.id_column_, self.group, self.time, self.weight]
-        parts = []
+        missing, parts = {name: each.missing for name, each in self.labels_.items()}, []
 
         def pieces() -> Iterator[pd.DataFrame]:
-            for piece in self._labelled(files.pieces(), files):
-                found = match_names(filter(None, others), piece.columns)
-                parts.append(piece[list(dict.fromkeys(found.values()))])
+            for piece in table_rows.labelled(files.pieces(), missing, self._weight, files):
+                targets = match_names(missing, piece.columns).values()
+                parts.append(piece[list(dict.fromkeys([*targets, *self._with_roles(list(piece))]))])
                 yield piece
 
-        rows = pd.concat(self.schema_.apply(pieces(), files, self._style_of(files.rows)))
-        return self._data(rows, pd.concat(parts), files)
+        self._renew_tables(path)
+        rows = pd.concat(
+            self.schema_.apply(pieces(), files, self._style_of(files.head(), files.rows))
+        )
+        data = self._data(rows, pd.concat(parts), files)
+        return replace(data, rows=table_sides.joined(data.rows, self.tables_.values()))
 
     def choose_metric(self) -> Metric:
         return self.metric_
 
     def stream_test(self, folder: Path) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
-        file = self._file(folder if folder.is_file() else table_files.require_rows(folder, "test"))
-        sample = self._sample(folder) if folder.is_dir() else None
-        names = list(next(self._pieces(file, list(self.targets_), keep_empty=True)))
+        path = folder if folder.is_file() else table_files.require_rows(folder, "test")
+        file, sample = self._to_predict(path, self.labels_), self._sample(folder)
+        head = next(file.pieces())
+        style, names = self._style_of(head, file.rows), list(head)
         name = self.id_column_ if self.id_column_ != INDEX or INDEX in names else None
         name = name and find_column(name, names, file)
-        # Without ids, a row of bare separators is a row whose every cell is missing.
-        stored = partial(self._pieces, file, list(self.targets_), keep_empty=name is None)
         shared = match_names([] if sample is None else sample.columns, names).values()
-        wanted = (
-            [name] if name else [each for each in shared if not match_name(each, self.targets_)]
+        keys = [name] if name else [each for each in shared if not match_name(each, self.labels_)]
+        weights = list(match_names(filter(None, [self.score_weight]), names).values())
+        file, table = file.settled(
+            keys + weights, bool(name), None if sample is None else len(sample)
         )
-        parts, are_blank = zip(*((p[wanted], are_empty(p)) for p in stored()), strict=True)
-        keys, is_empty = pd.concat(parts), np.concatenate(are_blank)
-        if sample is not None and len(sample) == (~is_empty).sum():
-            keys, stored = keys[~is_empty], partial(stored, keep_empty=False)
-        elif is_empty.any():
-            line = keys.index[is_empty.argmax()]
-            caution(f"{file}: {is_empty.sum():,} empty rows are predicted too, from line {line}.")
-        elif len(names) == 1 and not name and keys.index[-1] - keys.index[0] >= len(keys):
-            caution(f'{file}: blank lines are no rows. Write a missing cell as "" there.')
-        ids = _ids(keys, name, file)
+        ids = table_rows.ids_of(table, name, file)
+        self._renew_tables(folder)
 
         def pieces() -> Iterator[pd.DataFrame]:
             start = 0
-            for piece in self.schema_.apply(stored(), file, self._style_of(file)):
-                yield _by_id(piece, ids[start:][: len(piece)])
+            for piece in self.schema_.apply(file.pieces(), file, style):
+                rows = table_rows.by_id(piece, ids[start:][: len(piece)])
+                yield table_sides.joined(rows, self.tables_.values())
                 start += len(piece)
 
-        layout = table_submission.layout_of(keys.set_axis(ids), name, sample, stored)
+        layout = table_submission.layout_of(table[keys].set_axis(ids), name, sample, file.pieces)
         answers = self.present(np.zeros((1, len(self.target_.columns))))
         if problem := table_submission.misfit(layout, answers, self.target_):
             caution(problem)
+        if weights:
+            layout[WEIGHT] = pd.Series(table_rows.weights_of(table[weights[0]], file, style), ids)
         return layout, pieces()
 
     def read_answers(self, path: Path, layout: pd.DataFrame) -> Truth:
-        table = TableFile(path, encoding=self.encoding).read()
-        is_built = self.id_column_ and layout.index.name is None and table.columns[0] in layout
+        table, weights = TableFile(path, encoding=self.encoding).read(), None
+        if self.score_weight and (name := match_name(self.score_weight, table.columns)):
+            weights = table_rows.weights_of(table.pop(name), path, self.schema_.style)
+        is_built = layout.index.name is None and table.columns[0] in layout
         has_ids = self.id_column_ and table.shape[1] > 1 and not is_built
         name = table_submission.id_column_of(table, str(self.id_column_)) if has_ids else None
         others = [each for each in table if each != name]
-        if len(self.targets_) == 1 and others and not match_names(self.targets_, others):
-            table = table.rename(columns={others[-1]: next(iter(self.targets_))})
+        if len(self.labels_) == 1 and others and not match_names(self.labels_, others):
+            table = table.rename(columns={others[-1]: next(iter(self.labels_))})
         labels = self._all_labels(table, path)
         if labels.dtype.kind == "i" and (labels < 0).all():
             raise InputError(f"{path} holds none of the labels that training had.")
         if name is None:
-            return Truth(table_submission.ids_by_keys(table, layout, self.targets_, path), labels)
-        return Truth(_ids(table, name, path), labels)
+            ids = table_submission.ids_by_keys(table, visible(layout), self.labels_, path)
+        else:
+            ids = cells.to_ids(table[name], path)
+        if self.score_weight and weights is None:
+            if WEIGHT not in layout:
+                raise InputError(f"Neither {path} nor the test file has {self.score_weight!r}.")
+            weights = layout[WEIGHT].to_numpy()[
+                positions(ids, layout.index, "No test row has these ids")
+            ]
+        return Truth(ids, labels, weights=weights)
 
     def asked_columns(self, layout: pd.DataFrame) -> list[str] | None:
-        return table_submission.asked_columns(layout)
+        return table_submission.asked_columns(visible(layout))
 
     def write_submission(self, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
         answers = self.present(predictions)
-        submission = table_submission.filled(layout, answers, self.target_, predictions)
+        submission = table_submission.filled(visible(layout), answers, self.target_, predictions)
         submission.to_csv(path, index=False, lineterminator="\n", compression=None)
 
     def write_sample(self, folder: Path) -> None:
@@ -231,267 +278,196 @@ class Table(Task):
         test.iloc[:, -1].to_csv(folder / "answers.csv")
 
     def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return self.schema_.written(rows)
+        written = self.schema_.written(rows)
+        return written.assign(**{name: rows.index}) if (name := self._id_as_key) else written
 
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
-        return self.schema_.parse(raw, "The table to predict")
+        source = "The table to predict"
+        if columns := self.schema_.quickly(arrays_of(raw), len(raw)):
+            rows = frame_of(columns.items(), raw)
+        else:
+            (rows,) = self.schema_.apply([raw.set_axis(range(1, len(raw) + 1))], source)
+            rows = rows.set_axis(raw.index)
+        if not self.tables_:
+            return rows
+        if name := self._id_as_key:
+            rows = rows.set_axis(cells.to_text(raw[find_column(name, raw.columns, source)]))
+        return table_sides.joined(rows, self.tables_.values()).set_axis(raw.index)
 
     def present(self, predictions: Array) -> pd.DataFrame:
-        target = self.target_
-        if self.metric_.needs != "labels":
-            names = list(self.targets_) if len(target.columns) == 1 else target.columns
-            return pd.DataFrame(predictions, columns=names)
+        target, answers = self.target_, {}
         spans = target.spans if isinstance(target, MultiTarget) else [slice(None)]
-        pairs = zip(self.targets_.items(), spans, strict=True)
-        classes = [(name, part, span) for (name, part), span in pairs if isinstance(part, Classes)]
-        labels = pd.DataFrame({name: part.decode(predictions[:, at]) for name, part, at in classes})
-        return labels.replace(self.sample_labels_) if self.sample_labels_ else labels
+        for (name, column), span in zip(self.labels_.items(), spans, strict=True):
+            answers[name] = column.answers(predictions[:, span], self.metric_)
+        if all(each is not None for each in answers.values()):
+            return pd.DataFrame(answers)
+        names = list(self.labels_) if len(target.columns) == 1 else target.columns
+        return pd.DataFrame(predictions, columns=names)
+
+    def with_tables(self, tables: Mapping[str, Any]) -> Self:
+        """A copy in which these frames or files replace the other tables of the same names."""
+        task = copy.copy(self)
+        for name, table in tables.items():
+            if (found := match_name(name, self.tables_)) is None:
+                raise unknown("table", name, self.tables_)
+            is_file = isinstance(table, str | Path)
+            pieces = self._file(Path(table)).pieces() if is_file else iter([as_pandas(table)])
+            renewed = table_sides.renewed(self.tables_[found], pieces, f"The table {name!r}")
+            task.tables_ = task.tables_ | {found: renewed}
+        return task
+
+    @property
+    def _weight(self) -> str | None:
+        return self.weight or self.score_weight
+
+    @property
+    def _id_as_key(self) -> str | None:
+        is_key = any(self.id_column_ in table.keys for table in self.tables_.values())
+        return self.id_column_ if is_key and self.id_column_ not in self.schema_.kinds else None
+
+    def _with_roles(self, among: list[str]) -> list[str]:
+        names = (self.id_column_, self.group, self.time, self.weight, self.score_weight)
+        return list(match_names(filter(None, names), among).values())
 
     def _file(self, path: Path) -> TableFile:
         return TableFile(path, header=self.header, encoding=self.encoding)
+
+    def _to_predict(self, path: Path, targets: Iterable[str]) -> FileToPredict:
+        return FileToPredict(self._file(path), [n for n in self.columns_ if n not in targets])
 
     def _training_files(self, folder: Path) -> TrainingFiles:
         labels = None if self.header is False else table_files.find_labels(folder)
         rows = self._file(table_files.require_rows(folder, "train"))
         return TrainingFiles(rows, self._file(labels) if labels else None)
 
-    def _head(self, train: TrainingFiles) -> pd.DataFrame:
-        try:
-            return next(train.pieces())
-        except NoHeader as error:
-            raise InputError(
-                f"{error} Or count the columns from 0, and name the target's: "
-                f"--set header=false --set target={error.width - 1} "
-                "or if the line is a header after all: --set header=true"
-            ) from error
-
-    def _pieces(
-        self, file: TableFile, targets: list[str], *, keep_empty: bool = False
-    ) -> Iterator[pd.DataFrame]:
-        """Of test rows. Without a header, their columns are training's less the targets."""
-        names = [name for name in self.columns_ if name not in targets]
-        file = file if self.header is False else replace(file, header=True)
-        for piece in file.pieces(keep_empty=keep_empty):
-            is_shifted = self.header is False and piece.shape[1] == len(names)
-            yield piece.set_axis(names, axis=1) if is_shifted else piece
-
-    def _style_of(self, file: TableFile) -> FileStyle:
-        """Another file may have been saved by another program."""
-        head = next(self._pieces(file, [], keep_empty=True))
-        shown = decimal_mark(head, expects_commas=file.may_have_decimal_commas)
-        return replace(
-            self.schema_.style, decimal=self.decimal or shown or self.schema_.style.decimal
-        )
-
     def _sample(self, folder: Path) -> pd.DataFrame | None:
-        if (path := find_sample(folder)) is None:
+        if folder.is_file() or (path := find_sample(folder)) is None:
             return None
         current().report.note(f"The submission follows {path.name}.")
         return TableFile(path, header=True, encoding=self.encoding).read()
 
-    def _named_targets(self, names: list[str], source: object) -> list[str]:
-        if not (wanted := self.target or []) and self.header is False:
-            advice = option("target", names[-1])
-            raise InputError(
-                f"Without a header, name the target's column, counted from 0: {advice}"
-            )
-        if isinstance(wanted, str):
-            wanted = [wanted] if match_name(wanted, names) else wanted.split(",")
-        return list(dict.fromkeys(find_column(name, names, source) for name in wanted))
+    def _extra_path(self, folder: Path) -> Path | None:
+        if not self.extra_train:
+            return None
+        path = Path(self.extra_train)
+        return folder / path if not path.exists() and (folder / path).exists() else path
 
-    def _shared(
-        self, names: list[str], test: pd.DataFrame, known: list[str], source: object
-    ) -> list[str]:
-        """The columns that the test rows have too. If each has others, one may be renamed."""
-        lacking = table_roles.lacking_columns(names, test)
-        new = [
-            n
-            for n in table_roles.lacking_columns(list(test), pd.DataFrame(columns=known))
-            if n != INDEX
-        ]
-        if lacking and (new or lacking == names):
-            advice = option("ignore", [*(self.ignore or ()), *lacking])
-            raise Mismatch(
-                f"{source} lacks the column {listed(map(repr, lacking))}, and alone has "
-                f"{listed(map(repr, new))}. Rename it, or leave it out: {advice}",
-                lacking,
-            )
-        if lacking:
-            caution(f"{source} lacks the column {listed(map(repr, lacking))}, so it is not used.")
-        if new:
-            caution(f"Only {source} has the column {listed(map(repr, new))}, so it is not used.")
-        return [name for name in names if name not in lacking]
+    def _style_of(self, head: pd.DataFrame, file: TableFile) -> FileStyle:
+        """Another file may have been saved by another program."""
+        shown = decimal_mark(head, expects_commas=file.may_have_decimal_commas)
+        style = self.schema_.style
+        return replace(style, decimal=self.decimal or shown or style.decimal)
+
+    def _find_columns(
+        self, train: TrainingFiles, test_path: Path | None, sample: pd.DataFrame | None
+    ) -> tuple[list[str], list[str], FileStyle, dict[str, list[str]]]:
+        """The targets, the columns to learn from, the file's style and the words for no label."""
+        head = train.head()
+        self.columns_, column = list(head), partial(find_column, among=list(head), source=train)
+        weights = [column(name) for name in (self.weight, self.score_weight) if name]
+        roles = [column(name) for name in (self.group, self.time) if name] + weights
+        unused = {*map(column, self.ignore or ()), *weights}
+        described = [name for name in head if name not in unused]
+        if not self.target and self.header is False:
+            advice = option("target", described[-1])
+            raise InputError(f"Without a header, name the target, counted from 0: {advice}")
+        targets = table_roles.named_targets(self.target or [], described, train)
+        test = next(self._to_predict(test_path, targets).pieces()) if test_path else None
+        candidates = head[[name for name in train.label_columns or head if name in described]]
+        targets = targets or table_roles.infer_targets(candidates, test, sample, train)
+        limits.check(len(targets), limits.TARGET_COLUMNS, "target columns", train)
+        self.id_column_ = table_roles.id_column(self.id, head, test, sample, targets + roles, train)
+        ids = match_names([self.id_column_ or INDEX, INDEX], head.columns).values()
+        unused = {*targets, *(name for name in ids if not table_roles.holds_dates(head[name]))}
+        unused |= {*train.label_columns} - {*roles}
+        described = [name for name in described if name not in unused]
+        if test is not None:
+            known = [*head, self.id_column_ or INDEX, INDEX]
+            described = table_roles.shared_columns(described, test, known, self.ignore, test_path)
+        missing = {
+            name: [""]
+            if match_name(name, self.text or ())
+            else table_roles.missing_labels(head[name])
+            for name in targets
+        }
+        mark = self.decimal or decimal_mark(head, expects_commas=train.rows.may_have_decimal_commas)
+        style = FileStyle(mark, self.day_first, self.year_first, self.last_year)
+        return targets, described, style, missing
 
     def _agreeing_test(self, folder: Path) -> Unlabelled:
         while True:
             try:
                 return self.read_test(folder)
             except Mismatch as error:
-                kind = self.schema_.kinds[error.columns[0]]
-                spellings = kind.spellings if isinstance(kind, TextColumn) else {}
-                if isinstance(error, UnseenValues) and len(spellings) > _MOST_VALUES_OF_A_CODE:
+                kind, are_new = (
+                    self.schema_.kinds[error.columns[0]],
+                    isinstance(error, UnseenValues),
+                )
+                if (
+                    are_new
+                    and isinstance(kind, TextColumn)
+                    and len(kind.spellings) > _MOST_VALUES_OF_A_CODE
+                ):
                     caution(str(error))
                     self.schema_ = self.schema_.opened(error.columns)
                     continue
                 ignored = option("ignore", [*(self.ignore or ()), *error.columns])
                 advice = f"Mend the file, or leave the column out: {ignored}"
-                if isinstance(error, UnseenValues) and not self.group:
-                    advice += (
-                        f" (if the rows are of new groups: {option('group', error.columns[0])})"
-                    )
+                if are_new and not self.group:
+                    advice += f" or if these are new groups: {option('group', error.columns[0])}"
                 raise Mismatch(f"{error} {advice}", error.columns) from error
 
-    def _labelled(self, pieces: Iterable[pd.DataFrame], source: object) -> Iterator[pd.DataFrame]:
-        """Without the rows that have no label or a weight of 0."""
-        counts, kept = {"without a label": 0, "of weight 0": 0}, 0
-        for piece in pieces:
-            is_labelled = np.ones(len(piece), dtype=bool)
-            for name, words in self.missing_labels_.items():
-                text = cells.to_text(piece[find_column(name, piece.columns, source)])
-                is_labelled &= ~text.str.strip().str.lower().isin(words).to_numpy()
-            counts["without a label"] += (~is_labelled).sum()
-            piece = piece if is_labelled.all() else piece[is_labelled]
-            if self.weight and (name := match_name(self.weight, piece.columns)):
-                is_zero = cells.to_text(piece[name]).str.fullmatch(r"\s*-?0*[.,]?0+(\.|[eE].*)?\s*")
-                counts["of weight 0"] += is_zero.sum()
-                piece = piece[~is_zero] if is_zero.any() else piece
-            if len(piece):
-                kept += len(piece)
-                yield piece
-        left_out = " and ".join(f"{count:,} rows {why}" for why, count in counts.items() if count)
-        if not kept:
-            raise InputError(f"{source} has nothing but {left_out}.")
-        if left_out:
-            current().report.note(f"{source}: left out {left_out}.")
+    def _side_tables(
+        self, folder: Path, data: Data, test: Unlabelled | None
+    ) -> dict[str, SideTable]:
+        def clock_of(parts: list[pd.DataFrame]) -> Clock | None:
+            if data.times is not None:
+                return given_clock(parts[0], data.times, self.resources_.time)
+            return later_clock(parts[0], parts[1]) if test else None
+
+        taken = [*table_files.main_files(folder), self._extra_path(folder)]
+        candidates = table_sides.side_files(folder, taken, self.encoding)
+        if not (candidates if self.tables is None else self.tables):
+            return {}
+        parts = [data.rows, test.rows] if test else [data.rows]
+        main = table_sides.MainRows(parts, self.schema_, self.id_column_, list(self.labels_))
+        return table_sides.learn_tables(self.tables, candidates, main, clock_of)
+
+    def _renew_tables(self, folder: Path) -> None:
+        """From here on, a folder's own tables stand in for those that training had."""
+        if self.tables_ and folder.is_dir():
+            found = table_sides.side_files(folder, [], self.encoding)
+            self.tables_ = self.tables_ | {
+                name: table_sides.renewed(self.tables_[name], found[own].pieces(), found[own])
+                for name, own in match_names(self.tables_, found).items()
+            }
 
     def _data(self, rows: pd.DataFrame, raw: pd.DataFrame, source: object) -> Data:
         """`raw` has the cells of the labels, the id and the columns with a role."""
-        style, names = self.schema_.style, (self.id_column_, self.group, self.time, self.weight)
-        id_, group, time, weight = (name and match_name(name, raw.columns) for name in names)
-        order = {name: getattr(style, name) for name in ("day_first", "year_first", "last_year")}
-        is_typed = time in rows and rows[time].dtype != "str" and rows[time].notna().all()
-        times = (rows[time] if is_typed else raw[time]) if time else None
+        style, names = self.schema_.style, (self.id_column_, self.group, self.time)
+        id_, group, time = (name and match_name(name, raw.columns) for name in names)
+        weight, score_weight = (
+            table_rows.weights_of(raw[found], source, style)
+            if name and (found := match_name(name, raw.columns))
+            else None
+            for name in (self._weight, self.score_weight)
+        )
         return Data(
-            rows=_by_id(rows, _ids(raw, id_, source)),
+            rows=table_rows.by_id(rows, table_rows.ids_of(raw, id_, source)),
             labels=self._all_labels(raw, source),
             groups=cells.to_groups(rows.get(group, raw[group])) if group else None,
-            times=None if times is None else cells.to_moments(times, source, **order),
-            weights=_weights(raw[weight], source, style) if weight else None,
-            resources=DeclaredColumns(group or None, time or None),
+            times=table_rows.times_of(raw[time], rows.get(time), source, style) if time else None,
+            weights=weight,
+            score_weights=score_weight,
+            resources=self.resources_,
         )
-
-    def _id_column(
-        self,
-        train: pd.DataFrame,
-        test: pd.DataFrame | None,
-        sample: pd.DataFrame | None,
-        taken: list[str],
-        path: object,
-    ) -> str | None:
-        """Some contests give ids to the test rows only."""
-        if self.id == "":
-            return None
-        if self.id:
-            in_test = None if test is None else match_name(self.id, test.columns)
-            known = match_name(self.id, train.columns) or in_test
-            return known or find_column(self.id, train, path)
-        name = table_roles.infer_id(train, sample, taken)
-        if name is None and test is not None:
-            return table_roles.infer_id(test, sample, list(train))
-        return name
-
-    def _learn_targets(
-        self, table: pd.DataFrame, as_text: set[str], sample: pd.DataFrame | None, path: object
-    ) -> None:
-        def spellings(name: str) -> TextColumn:
-            return TextColumn() if name in as_text else TextColumn.learn(table[name], path)
-
-        metric = find_metric(self.metric) if self.metric else None
-        is_values = metric is not None and metric.needs == "values"
-        self.label_spellings_ = {n: TextColumn() if is_values else spellings(n) for n in table}
-        texts = {name: each.respelt(table[name]) for name, each in self.label_spellings_.items()}
-        if metric is None:
-            decimal = self.schema_.style.decimal
-            suited = {table_roles.infer_metric(t, sample, path, decimal) for t in texts.values()}
-            metric = find_metric(table_roles.common_metric(suited))
-        self.targets_ = {
-            name: self._target(text, metric, sample, path) for name, text in texts.items()
-        }
-        spelt = {
-            name: table_submission.label_spellings(
-                part.names, table_roles.asked_column(sample, name)
-            )
-            for name, part in self.targets_.items()
-            if isinstance(part, Classes)
-        }
-        self.sample_labels_ = {name: spellings for name, spellings in spelt.items() if spellings}
-        if len(self.targets_) == 1:
-            self.target_, self.metric_ = next(iter(self.targets_.values())), metric
-        else:
-            several = MultiTarget(self.targets_)
-            self.target_, self.metric_ = several, several.averaged(metric)
-
-    def _target(
-        self, text: pd.Series, metric: Metric, sample: pd.DataFrame | None, path: object
-    ) -> Target:
-        if metric.needs == "values":
-            return Values([text.name], logarithmic=metric.name == "rmsle")
-        names = text.unique().tolist()
-        advice = "If it holds quantities: --set metric=rmse"
-        limits.check(len(names), limits.CLASSES, "classes", f"{path}, column {text.name!r}", advice)
-        try:
-            positive = self.positive and (match_name(self.positive, names) or self.positive)
-            return Classes.of(
-                names, positive or table_roles.positive_label(names, sample, text.name)
-            )
-        except InputError as error:
-            raise InputError(f"{path}, column {text.name!r}. {error}") from error
 
     def _all_labels(self, table: pd.DataFrame, source: object) -> Array:
         texts = (
-            cells.to_text(table[find_column(n, table, source)]).rename(n) for n in self.targets_
+            cells.to_text(table[find_column(n, table, source)]).rename(n) for n in self.labels_
         )
         columns = [self._labels(text, source) for text in texts]
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
     def _labels(self, column: pd.Series, source: object) -> Array:
-        if isinstance(target := self.targets_[column.name], Classes):
-            is_missing = column.str.strip().str.lower().isin(self.missing_labels_[column.name])
-            cells.refuse_first(is_missing, column, source, "is not a label")
-            own = {spelt: name for name, spelt in self.sample_labels_.get(column.name, {}).items()}
-            return target.encode(self.label_spellings_[column.name].respelt(column).replace(own))
-        values = cells.to_numbers(column, source, required=True, decimal=self.schema_.style.decimal)
-        if self.metric_.name == "rmsle":
-            cells.refuse_first(values < 0, column, source, "is negative, which rmsle cannot score")
-        return values
-
-    def _inferred(self) -> str:
-        kinds = (f"{name!r} ({_kind_of(target)})" for name, target in self.targets_.items())
-        ids = f"id {self.id_column_!r}" if self.id_column_ else "no id column"
-        return f"Target {listed(kinds)}; {ids}; metric {self.metric_.name}."
-
-
-def _kind_of(target: Target) -> str:
-    if not isinstance(target, Classes):
-        return "regression"
-    names = target.names
-    return f"binary, positive {names[1]!r}" if len(names) == 2 else f"{len(names)} classes"
-
-
-def _ids(table: pd.DataFrame, name: str | None, source: object) -> pd.Index:
-    if not name:
-        return pd.RangeIndex(len(table)).astype(str)
-    try:
-        return cells.to_ids(table[name], source)
-    except InputError as error:
-        raise InputError(f"{error} If the column names no rows: --set id=") from error
-
-
-def _by_id(rows: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
-    return rows.set_axis(ids.rename(None) if ids.name in rows else ids)
-
-
-def _weights(column: pd.Series, source: object, style: FileStyle) -> Array:
-    weights = cells.to_numbers(column, source, required=True, decimal=style.decimal)
-    cells.refuse_first(weights < 0, column, source, "is negative, and a weight is not")
-    return weights
+        return self.labels_[column.name].encode(column, source)

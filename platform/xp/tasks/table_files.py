@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from xp.core import InputError, listed
 from xp.io import cells
-from xp.io.cautions import caution
+from xp.io.cautions import NoHeader, caution
 from xp.io.names import match_names
 from xp.io.paths import find_table, tables_in
-from xp.io.tables import OTHER_FORMATS, TableFile
+from xp.io.tables import OTHER_FORMATS, TableFile, are_empty
 
 _ROLES = {"train": {"train", "training"}, "test": {"test", "testing"}}
 _OF_ROWS = {"set", "data", "dataset", "values", "features", "x", "df"}
@@ -66,6 +67,10 @@ def find_labels(folder: Path) -> Path | None:
     return None
 
 
+def main_files(folder: Path) -> list[Path | None]:
+    return [find_rows(folder, "train"), find_rows(folder, "test"), find_labels(folder)]
+
+
 @dataclass(frozen=True)
 class TrainingFiles:
     """The training rows, with the columns of a file of labels where there is one."""
@@ -75,6 +80,16 @@ class TrainingFiles:
 
     def __str__(self) -> str:
         return str(self.rows)
+
+    def head(self) -> pd.DataFrame:
+        try:
+            return next(self.pieces())
+        except NoHeader as error:
+            raise InputError(
+                f"{error} Or count the columns from 0, and name the target's: "
+                f"--set header=false --set target={error.width - 1} "
+                "or if the line is a header after all: --set header=true"
+            ) from error
 
     @cached_property
     def label_columns(self) -> list[str]:
@@ -113,3 +128,44 @@ class TrainingFiles:
         assert self.labels is not None
         table = self.labels.read(keep_empty=True)
         return self.labels.read() if table.shape[1] > 1 else table
+
+
+@dataclass(frozen=True)
+class FileToPredict:
+    """Test rows. Without a header, `names` are their columns unless they hold the targets too."""
+
+    rows: TableFile
+    names: list[str]
+    keep_empty: bool = True
+
+    def __str__(self) -> str:
+        return str(self.rows)
+
+    def pieces(self) -> Iterator[pd.DataFrame]:
+        has_header = self.rows.header is not False
+        for piece in replace(self.rows, header=has_header).pieces(keep_empty=self.keep_empty):
+            is_shifted = not has_header and piece.shape[1] == len(self.names)
+            yield piece.set_axis(self.names, axis=1) if is_shifted else piece
+
+    def settled(
+        self, columns: list[str], has_ids: bool, expected: int | None
+    ) -> tuple["FileToPredict", pd.DataFrame]:
+        """The file with just the rows to predict, and these columns of them.
+
+        Without ids, a row of bare separators is a row whose every cell is missing, unless the
+        sample's length shows that it is none.
+        """
+        parts, blanks, width = [], [], 0
+        for piece in self.pieces():
+            parts.append(piece[columns])
+            blanks.append(are_empty(piece))
+            width = piece.shape[1]
+        table, is_empty = pd.concat(parts), np.concatenate(blanks)
+        if has_ids or expected == (~is_empty).sum():
+            return replace(self, keep_empty=False), table[~is_empty]
+        if is_empty.any():
+            line = table.index[is_empty.argmax()]
+            caution(f"{self}: {is_empty.sum():,} empty rows are predicted too, from line {line}.")
+        if width == 1 and table.index[-1] - table.index[0] >= len(table):
+            caution(f'{self}: blank lines are no rows. Write a missing cell as "" there.')
+        return self, table

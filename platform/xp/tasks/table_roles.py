@@ -8,10 +8,10 @@ import pandas as pd
 
 from xp.core import Array, InputError, current, listed
 from xp.io import cells
-from xp.io.cautions import option
+from xp.io.cautions import Mismatch, caution, option
 from xp.io.dates import look_like_dates
 from xp.io.kinds import twins
-from xp.io.names import match_name, match_names, name_key
+from xp.io.names import find_column, match_name, match_names, name_key
 from xp.io.numbers import BOOLEANS, MISSING, Mark, shared_unit
 from xp.io.typed_files import INDEX
 
@@ -23,16 +23,45 @@ _MOST_NUMBERED_CLASSES = 10
 _MOST_NUMBERED_CLASSES_BY_NAME = 1000
 
 
-def lacking_columns(train: list[str], test: pd.DataFrame | None) -> list[str]:
-    shared = match_names(train, train if test is None else test.columns)
-    return [name for name in train if name not in shared]
+def named_targets(wanted: str | list[str], among: list[str], source: object) -> list[str]:
+    if isinstance(wanted, str):
+        wanted = [wanted] if match_name(wanted, among) else wanted.split(",")
+    return list(dict.fromkeys(find_column(name, among, source) for name in wanted))
+
+
+def shared_columns(
+    names: list[str],
+    test: pd.DataFrame,
+    known: list[str],
+    ignored: list[str] | None,
+    source: object,
+) -> list[str]:
+    """Those that the test rows have too. If each file has others, one may have been renamed."""
+    lacking, new = _lacking(names, list(test)), _lacking(list(test), list(set(known)))
+    lacks = f"{source} lacks the column {listed(map(repr, lacking))}"
+    if lacking and (new or lacking == names):
+        raise Mismatch(
+            f"{lacks}, and alone has {listed(map(repr, new))}. Rename it, or leave it out: "
+            f"{option('ignore', [*(ignored or ()), *lacking])}",
+            lacking,
+        )
+    if lacking:
+        caution(f"{lacks}, so it is not used.")
+    if new:
+        caution(f"Only {source} has the column {listed(map(repr, new))}, so it is not used.")
+    return [name for name in names if name not in lacking]
+
+
+def _lacking(names: list[str], among: list[str]) -> list[str]:
+    shared = match_names(names, among)
+    return [name for name in names if name not in shared]
 
 
 def infer_targets(
     train: pd.DataFrame, test: pd.DataFrame | None, sample: pd.DataFrame | None, source: object
 ) -> list[str]:
     """What the test file lacks or leaves blank, helped by the sample submission and by names."""
-    lacking = lacking_columns(list(train), test)
+    lacking = [] if test is None else _lacking(list(train), list(test))
     if test is not None:
         shared = match_names(train, test.columns)
         blank = [name for name, found in shared.items() if cells.is_missing(test[found]).all()]
@@ -62,7 +91,25 @@ def _names_classes(sample: pd.DataFrame, column: pd.Series) -> bool:
     return bool(class_columns(list(sample), labels) or named_class(list(sample), labels))
 
 
-def infer_id(
+def id_column(
+    named: str | None,
+    train: pd.DataFrame,
+    test: pd.DataFrame | None,
+    sample: pd.DataFrame | None,
+    taken: list[str],
+    source: object,
+) -> str | None:
+    """Some contests give ids to the test rows only."""
+    if named:
+        in_test = None if test is None else match_name(named, test.columns)
+        return match_name(named, train.columns) or in_test or find_column(named, train, source)
+    if named == "":
+        return None
+    name = _infer_id(train, sample, taken)
+    return _infer_id(test, sample, list(train)) if name is None and test is not None else name
+
+
+def _infer_id(
     table: pd.DataFrame, sample: pd.DataFrame | None, not_these: Collection[str]
 ) -> str | None:
     """A column of the sample submission, or else one of unique values that is named like an id."""
@@ -121,6 +168,10 @@ def infer_metric(
         return "accuracy" if asks_for_labels and is_sure else "roc_auc"
     if sample is not None and class_columns(list(sample), list(labels)):
         return "log_loss"
+    if asked is not None and not asks_for_labels:
+        lists = asked.head(100).str.split()
+        if lists.str.len().min() > 1 and lists.explode().isin(labels.str.strip()).all():
+            return f"map@{lists.str.len().max()}"
     is_named = _CLASS_NAME.fullmatch(str(target.name)) and len(target) >= 5 * len(labels)
     most = _MOST_NUMBERED_CLASSES_BY_NAME if is_named else _MOST_NUMBERED_CLASSES
     if np.isnan(values).mean() > 0.5 or labels.str.fullmatch(r"0\d+").any():
@@ -155,7 +206,8 @@ def _are_counts(rows: pd.Series) -> bool:
 
 def common_metric(metrics: Collection[str]) -> str:
     """One metric that can score every target column."""
-    return next(name for name in ("rmse", "accuracy", "log_loss", "roc_auc") if name in metrics)
+    usual = (name for name in ("rmse", "accuracy", "log_loss", "roc_auc") if name in metrics)
+    return next(usual, min(metrics))
 
 
 def positive_label(labels: list[str], sample: pd.DataFrame | None, target: str) -> str | None:

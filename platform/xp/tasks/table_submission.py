@@ -10,11 +10,16 @@ from xp.io import cells
 from xp.io.cautions import caution
 from xp.io.joins import join_rows
 from xp.io.names import match_name, match_names
-from xp.io.numbers import BOOLEANS
 from xp.tasks.classes import Classes
 from xp.tasks.table_ids import built_ids
 from xp.tasks.table_roles import ID_NAME, class_columns, named_class
 from xp.tasks.target import Target
+
+GROUP, WEIGHT = "xp group", "xp weight"  # columns of a layout that are never written
+
+
+def visible(layout: pd.DataFrame) -> pd.DataFrame:
+    return layout.drop(columns=[GROUP, WEIGHT], errors="ignore")
 
 
 def id_column_of(table: pd.DataFrame, name: str) -> str:
@@ -91,21 +96,6 @@ def misfit(layout: pd.DataFrame, answers: pd.DataFrame, target: Target) -> str |
 def asked_columns(layout: pd.DataFrame) -> list[str] | None:
     """The sample's columns, if there was one."""
     return list(layout) if _free_columns(layout) else None
-
-
-def label_spellings(classes: list[str], asked: pd.Series | None) -> dict[str, str]:
-    """How the sample writes two classes, where that is `0` and `1` for `No` and `Yes`."""
-    if asked is None or len(classes) != 2 or asked.isin(classes).all():
-        return {}
-    words = asked.unique().tolist()
-    are_booleans = {name.strip().lower() for name in classes} <= BOOLEANS.keys()
-    if not (are_booleans or len(words) == 2 or named_class([str(asked.name)], classes)):
-        return {}
-    for pair in [("0", "1"), ("false", "true"), ("no", "yes")]:
-        for case in (str.lower, str.title, str.upper):
-            if set(words) <= set(map(case, pair)):
-                return dict(zip(classes, map(case, pair), strict=True))
-    return {}
 
 
 def _asked(

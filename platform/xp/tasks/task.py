@@ -77,6 +77,8 @@ class Task(Component):
 
     def present(self, predictions: Array) -> pd.DataFrame:
         """Predictions as a registered model returns them."""
+        if (answers := self.target_.answers(predictions, self.metric_)) is not None:
+            return pd.DataFrame({"label": answers})
         if self.metric_.needs == "labels" and hasattr(self.target_, "decode"):
             return pd.DataFrame({"label": self.target_.decode(predictions)})
         return pd.DataFrame(predictions, columns=self.target_.columns)
