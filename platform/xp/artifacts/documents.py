@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from xp.artifacts import pickles, type_tags
+from xp.core import passwords
 
 _DOCUMENT = "task.json"
 _CONSTANTS = {each.__name__: each for each in (float, np.sqrt, np.float32, np.float64)}
@@ -23,6 +24,8 @@ def save(task: Any, folder: Path) -> None:
     foreign: list[Any] = []
 
     def encode(value: Any) -> Any:
+        if type(value) is str and (hidden := passwords.hide(value)):
+            return {"password": [hidden]}
         if value is None or type(value) in (bool, int, float, str):
             return value
         if type(value) is list:
@@ -42,6 +45,7 @@ def load(folder: Path) -> Any:
     builders: dict[str, Callable[..., Any]] = {
         "tuple": lambda *items: items,
         "dict": lambda *pairs: dict(pairs),
+        "password": passwords.reveal,
         "slice": slice,
         "path": Path,
         "partial": lambda function, arguments, options: partial(function, *arguments, **options),
