@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
-from xp.core import InputError, learnt
+from xp.core import Array, InputError, learnt
+from xp.features.column_arrays import frame_of
 from xp.features.kinds import LabelFree
 from xp.features.roles import columns_for
 
@@ -36,17 +37,20 @@ class Dates(LabelFree):
             self.parts_[name] = [p for p in _PARTS if getattr(X[name].dt, p).nunique() > 1]
         return self
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        if not self.parts_:
-            return None
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         moments = {name: X[name].array for name in self.parts_}
-        columns = {
-            f"{name} {part.replace('_', ' ')}": getattr(moments[name], part)
-            for name, parts in self.parts_.items()
-            for part in parts
-        }
-        for first, second in combinations(list(self.parts_)[:_MOST_DATES_PAIRED], 2):
-            start, end = (moments[name].to_numpy("datetime64[us]") for name in (first, second))
-            columns[f"days from {first} to {second}"] = (end - start) / np.timedelta64(1, "D")
-        values = np.array(list(columns.values()), dtype=np.float32).T
-        return pd.DataFrame(values, X.index, list(columns), copy=False) if columns else None
+        columns = [getattr(moments[n], part) for n, parts in self.parts_.items() for part in parts]
+        for pair in self._pairs():
+            start, end = (moments[name].to_numpy("datetime64[us]") for name in pair)
+            columns.append((end - start) / np.timedelta64(1, "D"))
+        if not columns:
+            return frame_of([], X)
+        values = np.array(columns, dtype=np.float32).T
+        return pd.DataFrame(values, X.index, list(self.get_feature_names_out()), copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        names = [f"{n} {p.replace('_', ' ')}" for n, parts in self.parts_.items() for p in parts]
+        return np.array(names + [f"days from {a} to {b}" for a, b in self._pairs()], dtype=object)
+
+    def _pairs(self) -> list[tuple[str, str]]:
+        return list(combinations(list(self.parts_)[:_MOST_DATES_PAIRED], 2))

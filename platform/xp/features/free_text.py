@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from xp.core import learnt
+from xp.core import Array, learnt
+from xp.features.column_arrays import frame_of
 from xp.features.kinds import LabelFree
 from xp.features.roles import UNSPACED, columns_for
 
@@ -48,7 +49,14 @@ class Words(LabelFree):
 
     def transform(self, X: pd.DataFrame) -> Any:
         parts = [each.transform(_texts(X[name])) for name, each in self.vectorizers_.items()]
-        return sparse.hstack(parts, format="csr") if parts else None
+        return sparse.hstack(parts, format="csr") if parts else frame_of([], X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        pairs = self.vectorizers_.items()
+        names = [
+            f"{name} has {word}" for name, each in pairs for word in each.get_feature_names_out()
+        ]
+        return np.array(names, dtype=object)
 
 
 class Topics(Words):
@@ -73,14 +81,24 @@ class Topics(Words):
             self.axes_[name] = np.ascontiguousarray(reduction.fit(weights).components_.T)
         return self
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame | None:
-        blocks, names = [], []
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        blocks = []
         for name, vectorizer in self.vectorizers_.items():
             texts = _texts(X[name])
             topics = vectorizer.transform(texts) @ self.axes_[name]
             blocks += [np.array([len(text) for text in texts], np.float32)[:, None], topics]
-            names += [f"{name} length", *(f"{name} topic {n}" for n in range(topics.shape[1]))]
-        return pd.DataFrame(np.hstack(blocks), X.index, names, copy=False) if blocks else None
+        if not blocks:
+            return frame_of([], X)
+        names = list(self.get_feature_names_out())
+        return pd.DataFrame(np.hstack(blocks), X.index, names, copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        names = [
+            f"{name} {part}"
+            for name, axes in self.axes_.items()
+            for part in ["length", *(f"topic {number}" for number in range(axes.shape[1]))]
+        ]
+        return np.array(names, dtype=object)
 
 
 def _texts(column: pd.Series) -> list[str]:
