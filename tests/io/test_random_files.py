@@ -12,10 +12,11 @@ import json
 import lzma
 import os
 import random
+import re
 import shutil
 import time
 from contextlib import suppress
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -119,8 +120,10 @@ def saved(rng, names, rows):
         content = "\n".join(lines).encode()
     elif form == "parquet":
         content = frame.to_parquet()
-    elif any(c in "".join(map("".join, rows)) for c in "\x00\x1f=") or not "".join(rows[-1]):
-        return None  # a workbook cannot hold these
+    elif any(re.search(r"[\x00\x1f=]|\A\s+\Z", c) for row in rows for c in row) or not any(
+        rows[-1]
+    ):
+        return None  # openpyxl does not write these
     else:
         frame.to_excel(file, index=False, engine="openpyxl")
         content = file.getvalue()
@@ -148,7 +151,9 @@ def test_a_table_in_any_format_and_dialect_has_the_same_cells_and_rows(monkeypat
         names, rows = table(rng)
         if file := saved(rng, names, rows):
             read = xp.read_table(file[0], encoding=file[1], exact=True, keep_empty=True)
-            assert (list(read), read.to_numpy().tolist()) == (names, rows)
+            found = [list(read), *read.to_numpy().tolist()]
+            for now, before in zip_longest(found, [names, *rows]):
+                assert now == before, (file[0], file[0].read_bytes()[:80])
 
     each_seed(check, 150)
 

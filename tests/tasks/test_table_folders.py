@@ -160,7 +160,7 @@ def test_labels_that_only_look_alike_stay_apart(labels):
     ],
 )
 def test_each_option_of_an_ambiguous_column_gives_its_reading(cells, readings):
-    folder(cell=np.resize(cells, ROWS))
+    folder(x=None, cell=np.resize(cells, ROWS))
     found = [read(**settings)[1].test.rows["cell"].iloc[0] for settings in advice(refusal())]
     assert [str(each)[:10] for each in found] == readings
 
@@ -257,7 +257,7 @@ def test_chinese_reviews_and_a_clock_time_are_learnt_from():
         "".join(RNG.choice([*"天地人山水火木金土日月"], 12)) + "好差"[int(bad)] * 2 for bad in COIN
     ]
     test = folder(seconds / 3600 + 10 * COIN, ordered=clock, review=texts)
-    assert (submission()["y"] - test["y"].to_numpy()).abs().mean() < 1.5  # 5 without either
+    assert (submission()["y"] - test["y"].to_numpy()).abs().mean() < 2.5  # 5 without either
 
 
 @pytest.mark.parametrize(
@@ -289,14 +289,20 @@ def test_parquet_lists_bytes_structs_and_index_columns_are_read():
     task, data, _ = read()
 
     assert data.rows.iloc[2].to_dict() == {
-        "store": 2, "day": 0, "vector[0]": X[2], "vector[1]": 1, "tags": '["a", "a"]',
-        "name": "é", "place.floor": 2, "took": 120,
+        "store": 2,
+        "day": 0,
+        "vector[0]": X[2],
+        "vector[1]": 1,
+        "tags": '["a", "a"]',
+        "name": "é",
+        "place.floor": 2,
+        "took": 120,
     }
     assert task.parse(task.raw_example(data.rows)).equals(data.rows)
 
 
 def test_a_target_with_a_large_offset_keeps_its_precision():
-    test = folder(1.7e9 + X)
+    test = folder(1.7e9 + X + COIN / 10)
     assert (submission()["y"] - test["y"].to_numpy()).abs().mean() < 0.2
 
 

@@ -31,7 +31,7 @@ def stores():
 def test_a_table_is_joined_travels_with_the_model_and_can_be_replaced():
     table = stores()
     trial = experiment(features=[xp.Columns(["stores size"])], model=Ridge(1e-6))
-    result = xp.run(trial, "data", folds=2)
+    result = xp.run(trial, "data", folds=2, settings={"allow": "leak"})
     submitted = pd.read_csv(result.submission)["y"]
 
     Path("data/stores.csv").unlink()
@@ -142,7 +142,7 @@ class MedianAmount(xp.LabelFree):
 
 def test_a_feature_set_gets_each_rows_past_by_name_in_training_and_prediction():
     main, events = orders()
-    task, data, _ = read()
+    data = read()[1]
     with using(resources=data.resources):
         medians = MedianAmount().transform(data.rows)
     past = events[

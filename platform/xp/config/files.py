@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from xp.io.names import match_name
 from xp.io.paths import open_text
 
 _INDENT = re.compile(r"^[ \t\xa0]+", re.MULTILINE)  # YAML takes only spaces
-_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,7 @@ def read_config(path: Path) -> Config:
         with open_text(path) as file:
             text = file.read(limits.CONFIG_LENGTH + 1)
         limits.check(len(text), limits.CONFIG_LENGTH, "characters", path)
-        text = _INDENT.sub(lambda found: found[0].expandtabs(4).replace("\xa0", " "), text)
-        text = _FENCE.sub("", text)
-        _check_size(text, path)
-        content = yaml.load(text, _Loader) or {}
+        content = _content(_FENCE.sub("", text), path) or {}
     except (OSError, EOFError, UnicodeError, yaml.YAMLError) as error:
         cause = re.sub(r'\s+in "<unicode string>",', " at", str(error))
         raise InputError(f"Cannot read the config {path}: {cause}") from error
@@ -44,7 +42,25 @@ def read_config(path: Path) -> Config:
     return Config(content, preset or None, space or None)
 
 
+def _content(text: str, path: Path) -> Any:
+    """Tabs and no-break spaces count as indentation unless the text is right as it stands."""
+    mended = _INDENT.sub(lambda found: found[0].expandtabs(4).replace("\xa0", " "), text)
+    if text != mended:
+        with suppress(yaml.YAMLError):
+            _check_size(text, path)
+            if not re.search(r"^ *\xa0.*:(\s|$)", text, re.MULTILINE):
+                return yaml.load(text, _Loader)
+    _check_size(mended, path)
+    return yaml.load(mended, _Loader)
+
+
 class _Loader(yaml.BaseLoader):
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        """JSON escapes an emoji as two halves, which PyYAML does not join."""
+        return (
+            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
+        )
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """YAML lets the last of two equal keys win, and one of them is surely a mistake."""
         seen = set()

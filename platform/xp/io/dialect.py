@@ -12,7 +12,7 @@ from xp.core import limits
 
 Row: TypeAlias = tuple[int, list[str] | None]  # its first line, and None if a quote is left open
 
-SEPARATORS = "\t;,|"  # on a tie the first wins, since commas also occur in numbers and text
+SEPARATORS = "\t;,|"
 
 _BLANK = re.compile(r" *\n?|```\w*\s*")
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
@@ -77,11 +77,14 @@ def find_dialect(
 ) -> Dialect:
     """The separator that divides the `head` most evenly, and what a quote means in the file."""
 
-    def fit(dialect: Dialect) -> tuple[bool, bool, float]:
-        rows = [cells or [] for _, cells in dialect.rows(head)]
+    def fit(dialect: Dialect) -> tuple[bool, bool, float, int]:
+        rows, mark = [cells or [] for _, cells in dialect.rows(head)], dialect.separator
         usual, count = usual_width(rows)
         is_table = usual >= width and count > len(rows) / 2 if width else usual > 1
-        return is_table, dialect.separator == separator, count / len(rows) if is_table else 0
+        # On a tie, tabs win, commas between digits lose, and otherwise more columns win.
+        is_decimal = mark == "," and not re.search(r"\D,|,\D", "".join(head[1:] or head))
+        columns = limits.LINE_LENGTH if mark == "\t" else 0 if is_decimal else usual
+        return is_table, mark == separator, count / len(rows) if is_table else 0, columns
 
     text = "".join(head)
     marks = [mark for mark in (separator, *SEPARATORS) if mark and mark in text]

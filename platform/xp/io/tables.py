@@ -220,19 +220,6 @@ def read_lines(path: Path, encoding: str = "utf-8-sig") -> Iterator[str]:
         yield from DelimitedText(partial(open_text, path, encoding), path).lines()
 
 
-def count_columns(path: Path, **options: Any) -> int:
-    """Count the columns of a table, for a format that comes in several widths.
-
-    Parameters
-    ----------
-    path : path
-        The file.
-    **options : object
-        As in `read_table`.
-    """
-    return int(TableFile(path, header=False, **options).head().shape[1])
-
-
 def _pieces(file: TableFile, exact: bool, keep_empty: bool) -> Iterator[pd.DataFrame]:
     for piece in file.pieces(keep_empty=keep_empty):
         if exact:
