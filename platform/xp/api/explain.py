@@ -16,6 +16,7 @@ from xp.reports.contributions import shapley_values
 from xp.reports.held_out import Lineage
 from xp.reports.inputs import Inputs
 from xp.tasks.classes import Classes
+from xp.tasks.showing import ShowsRows
 from xp.tasks.summaries import Summarises
 from xp.tasks.target import Target
 from xp.tracking.store import open_store
@@ -89,6 +90,8 @@ def _explained(
     predict = lineage.new()
     if rows is not data.rows:
         notes.append("A test row, predicted as for the submission.")
+        if not reading.has_own_test_rows(outcome, data):
+            notes.append(reading.OTHER_TEST_ROWS)
     elif row_id in outcome.truth.ids.astype(str):
         predict = lineage.held_out()
         notes.append("A training row, predicted by the fold that held it out.")
@@ -112,6 +115,9 @@ def _explained(
             "standard_error": found.standard_errors,
         }
     )
+    if isinstance(task, ShowsRows) and (table["value"] == "").any():
+        texts = {name: _value(cells, name, []) for name in cells}
+        notes += [f"Its {name}: {text}." for name, text in texts.items() if text]
     table = table.sort_values("contribution", key=lambda each: -each.abs(), ignore_index=True)
     return Explanation(outcome.name, row_id, name, float(scores[column]), found.base, table, notes)
 

@@ -45,7 +45,7 @@ class Assembly:
         report.loss, report.mean_loss = losses.name, float(losses.values.mean())
         report.by = self._by(means, by)
         report.segments = self._segments(means.above(_MARKEDLY * report.mean_loss, self.columns))
-        worst = np.lexsort((-losses.values, ~table["suspect"]))
+        worst = np.lexsort((-losses.margins, -losses.values, ~table["suspect"]))
         report.rows = table.iloc[worst]
         report.worst_rows = self._with_rows(table, worst[:_WORST_ROWS])
         report.calibration = diagnostics.calibration(losses)
@@ -61,8 +61,10 @@ class Assembly:
             report.importances = probe.importances()
             if hasattr(self.task, "input_groups"):  # too few, and too large, to say much alone
                 report.feature_importances = probe.feature_importances()
-            leading = report.importances.query("importance > 0")["input"]
-            report.effects = probe.effects(list(leading), self.columns)
+                report.effects = probe.feature_effects()
+            else:
+                leading = report.importances.query("importance > 0")["input"]
+                report.effects = probe.effects(list(leading), self.columns)
 
     def add_drift(self) -> None:
         if self.data is None:
@@ -70,6 +72,8 @@ class Assembly:
         with self.attempt("drift"):
             if self.data.test is None:
                 raise InputError("The data has no test rows.")
+            if not reading.has_own_test_rows(self.outcome, self.data):
+                self.report.notes.append(reading.OTHER_TEST_ROWS)
             ours, theirs = reading.describing_columns(self.task, self.scored, self.data.test.rows)
             self.report.drift = pd.DataFrame(map(asdict, compare(RowProfile.of(ours), theirs)))
 
@@ -98,11 +102,11 @@ class Assembly:
     def _by(self, means: Means, names: Sequence[str]) -> pd.DataFrame:
         """A family's few columns are always shown, as its rows have none to vary."""
         known = {
-            str(n): c for each in (self.table, self.columns, self.scored) for n, c in each.items()
+            str(n): c for each in (self.table, self.scored, self.columns) for n, c in each.items()
         }
         own = list(self.columns) if isinstance(self.task, HasSegments) else []
         tables = {}
-        for name in names or own:
+        for name in [*names, *own]:
             if self.data is None and name not in known:
                 self.report.not_shown[f"the loss by {name}"] = "It needs the data."
                 continue

@@ -29,8 +29,7 @@ def calibration(losses: Losses) -> pd.DataFrame:
 
 def confusion(losses: Losses) -> pd.DataFrame:
     def table(part: pd.DataFrame) -> pd.DataFrame | None:
-        is_graded = "place" in part and part["true"].nunique() <= _MOST_GRADES
-        if "confidence" not in part and not is_graded:
+        if "confidence" not in part and not _is_graded(part):
             return None
         counts = part.groupby(["true", "predicted"]).size().rename("rows").reset_index()
         return counts.assign(**{n: counts[n].map(written) for n in ("true", "predicted")})
@@ -64,6 +63,14 @@ def ranks(losses: Losses) -> pd.DataFrame:
         return pd.DataFrame({"within": places, "share": shares})
 
     return _of_each_target(losses, table)
+
+
+def _is_graded(part: pd.DataFrame) -> bool:
+    """Whether labels are a few numbers, and each prediction is one of them."""
+    if part["true"].dtype.kind not in "if" or part["predicted"].dtype.kind not in "if":
+        return False
+    grades = part["true"].unique()
+    return len(grades) <= _MOST_GRADES and bool(part["predicted"].isin(grades).all())
 
 
 def _bins(values: pd.Series) -> pd.Series:

@@ -1,7 +1,6 @@
 """What two runs were made from, where that differs: their data and their code."""
 
 import difflib
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from xp.artifacts import storage
-from xp.core import InputError
+from xp.core import InputError, without_passwords
 from xp.results.outcome import Outcome
 from xp.tracking.store import Store, StoredRun
 from xp.tracking.tags import Tag
@@ -42,7 +41,7 @@ def data_changes(
     given = [_under(f"{Tag.DATA}.", run.tags) for run in runs]
     for name in _changed(*given):
         yield Change("data", f"The data's {_PARTS.get(name, name)} differ.")
-    read = [_inputs(store, run) for run in runs]
+    read = [storage.read_inputs(store.download(run.id, storage.PREDICTIONS)) for run in runs]
     for name in _changed(*read):
         kind, _, path = name.partition(":")
         yield Change("data", f"The {kind} {path}, which both runs read, differs.")
@@ -56,7 +55,7 @@ def code_changes(store: Store, runs: list[StoredRun]) -> Iterator[Change]:
         counts = (sum(line.startswith(sign) for line in diff) for sign in "+-")
         said = "{} differs (lines: {} added, {} removed).".format(name, *counts)
         cut = ["..."] * (len(diff) > _MOST_DIFF_LINES)
-        yield Change("code", said, "\n".join(diff[:_MOST_DIFF_LINES] + cut))
+        yield Change("code", said, without_passwords("\n".join(diff[:_MOST_DIFF_LINES] + cut)))
     for run, own, other in zip(runs, (before, after), (after, before), strict=True):
         for name in sorted(own.keys() - other.keys()) if other else ():
             if not name.startswith(_BUILT_IN):  # the parameters name the other experiment
@@ -80,11 +79,6 @@ def _are_split_differently(before: Outcome, after: Outcome) -> bool:
     ours, theirs = before.folds[places >= 0], after.folds[places[places >= 0]]
     counts = [len(np.unique(each)) for each in (ours, theirs)]
     return min(counts) > 1 and len(np.unique(np.c_[ours, theirs], axis=0)) > min(counts)
-
-
-def _inputs(store: Store, run: StoredRun) -> dict[str, str]:
-    about = store.download(run.id, f"{storage.PREDICTIONS}/about.json")
-    return dict(json.loads(about.read_bytes()).get("inputs") or {})
 
 
 def _sources(store: Store, run: StoredRun) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What a model relies on, measured by changing held-out rows. It asks nothing of the model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,16 +9,18 @@ import pandas as pd
 
 from xp.core import Array, PredictFunction, Truth, take
 from xp.features import blocks
+from xp.models.model import mean_importances
 from xp.reports.conditions import Condition, is_ordered, written
+from xp.reports.feature_blocks import FeatureBlocks
 from xp.reports.held_out import Lineage
 from xp.reports.inputs import Inputs
 from xp.reports.losses import row_losses
 from xp.reports.segments import Means
-from xp.results.predictor import FoldModel
 from xp.tasks import summaries
 
 _FEWEST_ROWS, _MOST_ROWS = 200, 2000
 _EFFECT_ROWS, _EFFECT_VALUES, _EFFECT_INPUTS, _EFFECT_OUTPUTS = 200, 9, 6, 3
+_EFFECT_COLUMNS = ["input", "value", "output", "prediction"]
 
 
 @dataclass
@@ -44,12 +46,23 @@ class Probe:
 
     def feature_importances(self) -> pd.DataFrame:
         """The same for the whole output of each feature set."""
-        shuffler = _Shuffler()
-        predict = self._keeping(self.lineage.held_out(shuffler.alter))
-        names, kept = list(shuffler.names), []
-        for shuffler.shuffled in names:
-            kept.append(predict(self.rows))
+        names = self._features.names
+        kept = [self._features.predict(self.rows, name, _shuffled) for name in names]
         return self._rises(names, kept)
+
+    def feature_effects(self) -> pd.DataFrame:
+        """Effects of the columns that feature sets make, for those that the model names first."""
+        features, table = self._features, []
+        shares = mean_importances([fold.model for fold in features.folds])
+        columns = features.columns(self.rows) if shares and self._has_outputs else {}
+        leading = sorted(columns.keys() & shares.keys(), key=lambda name: (-shares[name], name))
+        for name in leading[:_EFFECT_INPUTS]:
+            block, column = columns[name]
+            places = _typical(column)
+            changes = (partial(_filled, column.name, column.iloc[at]) for at in places)
+            kept = [features.predict(self.rows, block, change) for change in changes]
+            table += self._effect(name, column, places, kept)
+        return pd.DataFrame(table, columns=_EFFECT_COLUMNS)
 
     def effects(self, leading: list[str], values: pd.DataFrame) -> pd.DataFrame:
         """Partial dependence: the mean prediction when every row is given the same value.
@@ -57,37 +70,49 @@ class Probe:
         Only inputs that are columns of `values` have values to try.
         """
         names = [n for n in leading if self.inputs.columns[n] == [n] and n in values]
-        if isinstance(self.task.target_, summaries.Summarises):
-            names = []
         rows = _sample(self.truth, _EFFECT_ROWS, whole_groups=self.inputs.group is not None)
-        tried = [(name, at) for name in names[:_EFFECT_INPUTS] for at in _typical(self.rows[name])]
+        tried = {n: _typical(self.rows[n]) for n in names[:_EFFECT_INPUTS] if self._has_outputs}
         frames = (
-            self.inputs.mixed(self.rows, rows, {n: np.full_like(rows, at)}) for n, at in tried
+            self.inputs.mixed(self.rows, rows, {name: np.full_like(rows, at)})
+            for name, places in tried.items()
+            for at in places
         )
-        means = [each.mean(axis=0) for each in self.inputs.predict_each(self._predict, frames)]
-        outputs, table = self.task.target_.columns, []
-        for name in names[:_EFFECT_INPUTS]:
-            own = [(at, mean) for (n, at), mean in zip(tried, means, strict=True) if n == name]
-            column = self.rows[name]
-            moved = np.ptp([mean for _, mean in own], axis=0) if own else np.empty(0)
-            for output in np.argsort(-moved, kind="stable")[:_EFFECT_OUTPUTS]:
-                for at, mean in own:
-                    value = column.iloc[at]
-                    is_number = is_ordered(column) and column.dtype.kind in "iuf"
-                    value = float(written(value)) if is_number else written(value)
-                    table.append((name, value, outputs[output], float(mean[output])))
-        return pd.DataFrame(table, columns=["input", "value", "output", "prediction"])
+        kept, table = self.inputs.predict_each(self._predict, frames), []
+        for name, places in tried.items():
+            table += self._effect(name, self.rows[name], places, [next(kept) for _ in places])
+        return pd.DataFrame(table, columns=_EFFECT_COLUMNS)
+
+    def _effect(
+        self, name: str, column: pd.Series, places: list[int], kept: list[Array]
+    ) -> list[tuple[str, object, str, float]]:
+        """For the outputs that move most. Only numbers stay numbers, to be drawn as a curve."""
+        if not places:
+            return []
+        means = np.array([each.mean(axis=0) for each in kept])
+        is_curve = is_ordered(column) and column.dtype.kind in "iuf"
+        texts = [written(column.iloc[at]) for at in places]
+        return [
+            (name, float(text) if is_curve else text, self.task.target_.columns[output], mean)
+            for output in np.argsort(-np.ptp(means, axis=0), kind="stable")[:_EFFECT_OUTPUTS]
+            for text, mean in zip(texts, means[:, output].tolist(), strict=True)
+        ]
+
+    @property
+    def _has_outputs(self) -> bool:
+        """A summary, such as a graph's ten best answers, has no mean."""
+        return not isinstance(self.task.target_, summaries.Summarises)
+
+    @cached_property
+    def _features(self) -> FeatureBlocks:
+        return FeatureBlocks(self.lineage)
 
     @cached_property
     def _predict(self) -> PredictFunction:
-        return self._keeping(self.lineage.held_out())
+        return partial(summaries.keep, self.task.target_, self.lineage.held_out())
 
     @cached_property
     def _usual_losses(self) -> Array:
         return row_losses(self.task, self.truth, self._predict(self.rows)).values
-
-    def _keeping(self, predict: PredictFunction) -> PredictFunction:
-        return partial(summaries.keep, self.task.target_, predict)
 
     def _rises(self, names: list[str], predictions: list[Array]) -> pd.DataFrame:
         table, every_row = [], np.ones(len(self.rows), dtype=bool)
@@ -99,34 +124,16 @@ class Probe:
         return found.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
-@dataclass
-class _Shuffler:
-    """Stands in for fold models' feature sets: computes each block once, and shuffles one."""
-
-    shuffled: str | None = None
-    names: dict[str, None] = field(default_factory=dict)
-    known: dict[Any, Any] = field(default_factory=dict)
-
-    def alter(self, fold: FoldModel) -> FoldModel:
-        self.names |= dict.fromkeys(fold.features)
-        features = {
-            name: replace(each, transformer=_StandIn(partial(self._block, name, each)))
-            for name, each in fold.features.items()
-        }
-        return replace(fold, features=features)
-
-    def _block(self, name: str, fitted: Any, rows: pd.DataFrame) -> Any:
-        if (key := (fitted.stamp, tuple(rows.index))) not in self.known:
-            self.known[key] = blocks.transform(name, fitted.transformer, rows)
-        if name != self.shuffled:
-            return self.known[key]
-        block = take(self.known[key], np.random.default_rng(0).permutation(len(rows)))
-        return block.set_axis(rows.index) if isinstance(block, pd.DataFrame) else block
+def _shuffled(block: Any) -> Any:
+    moved = take(block, np.random.default_rng(0).permutation(blocks.count_rows(block)))
+    return moved.set_axis(block.index) if isinstance(block, pd.DataFrame) else moved
 
 
-@dataclass(frozen=True)
-class _StandIn:
-    transform: Any
+def _filled(column: object, value: object, block: pd.DataFrame) -> pd.DataFrame:
+    block = blocks.own(block)
+    if column in block:  # a fold may not have made it
+        block[column] = pd.Series(value, block.index, block[column].dtype)
+    return block
 
 
 def _sample(truth: Truth, count: int, *, whole_groups: bool) -> Array:

@@ -14,8 +14,7 @@ from xp.tasks.showing import ShowsPredictions
 from xp.tasks.target import Target, Values
 from xp.tasks.task import Task
 
-CALIBRATED = ["chance", "happened"]  # of the positive class, where there are two
-
+_NOT_SHOWN = ["loss", "chance", "happened", "margin"]
 _SMALLEST_PROBABILITY = 1e-6  # or one hard prediction would outweigh a whole segment
 _SURE = 0.9
 _USUAL_ERRORS = 10  # a value that is off by this many median errors is suspect
@@ -23,7 +22,10 @@ _USUAL_ERRORS = 10  # a value that is off by this many median errors is suspect
 
 @dataclass(frozen=True)
 class Losses:
-    """`parts` has a frame for each target, with `loss` and what `ShowsPredictions` lists."""
+    """`parts` has a frame for each target, with `loss` and what `ShowsPredictions` lists.
+
+    Two classes also have the positive one's `chance`, and whether it `happened`.
+    """
 
     name: str
     parts: dict[str, pd.DataFrame]
@@ -32,12 +34,16 @@ class Losses:
     def values(self) -> Array:
         return np.asarray(np.mean([part["loss"] for part in self.parts.values()], axis=0))
 
+    @property
+    def margins(self) -> Array:
+        """Orders rows of equal loss: how far a ranking's score lies from its group's mean."""
+        part = next(iter(self.parts.values()))
+        return np.asarray(part["margin"]) if "margin" in part else np.zeros(len(part))
+
     def table(self, ids: pd.Index) -> pd.DataFrame:
         several = len(self.parts) > 1
         shown = [
-            part.drop(columns=["loss", *CALIBRATED], errors="ignore").add_suffix(
-                f" {name}" if several else ""
-            )
+            part.drop(columns=_NOT_SHOWN, errors="ignore").add_suffix(f" {name}" if several else "")
             for name, part in self.parts.items()
         ]
         suspect = np.any([_suspects(part) for part in self.parts.values()], axis=0)
@@ -119,7 +125,7 @@ def _of_ranking(gains: Array, scores: Array, groups: Array) -> pd.DataFrame:
     predicted[np.lexsort((-scores, groups))] = gains[np.lexsort((-gains, groups))]
     loss = (place - place.clip(first, last)).abs() / np.maximum(size - 1, 1)
     table = {"true": gains, "predicted": predicted, "place": place, "of": size, "loss": loss}
-    return pd.DataFrame(table)
+    return pd.DataFrame(table).assign(margin=(scores - by_group["score"].transform("mean")).abs())
 
 
 def _cells(values: Array) -> object:

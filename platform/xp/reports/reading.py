@@ -16,6 +16,8 @@ from xp.runner.workbench import read
 from xp.tasks.showing import HasSegments, ShowsRows
 from xp.tasks.task import Task
 
+OTHER_TEST_ROWS = "The test rows have changed since the run. Those shown here are today's."
+
 _ADVICE = "If the run's data is elsewhere, name it with --data."
 
 
@@ -40,6 +42,16 @@ def _read_as(outcome: Outcome, folder: Path) -> Data:
             f"they have changed, or this version of xp reads them differently. {_ADVICE}"
         )
     return data
+
+
+def has_own_test_rows(outcome: Outcome, data: Data) -> bool:
+    """Whether the folder's test rows are those that the run predicted, as far as it can tell."""
+    if outcome.test is None or data.test is None:
+        return True
+    content = outcome.task.content
+    is_same_reading = rows_fingerprint(content(data.rows), data.labels) == outcome.fingerprint
+    is_same = rows_fingerprint(content(data.test.rows)) == outcome.test.fingerprint
+    return is_same or not is_same_reading
 
 
 def scored_rows(outcome: Outcome, data: Data) -> pd.DataFrame:
