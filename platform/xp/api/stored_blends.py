@@ -24,7 +24,8 @@ def _blend_of(store: Store, run: StoredRun, outcome: Outcome) -> Blend:
     members = [load_member(store, store.get(each)) for each in run.tags[Tag.MEMBERS].split()]
     if outcome.load_predictor is None:
         blender = find_blender(run.parameters["blender"])()
-        given = {name: run.parameters[f"blender.{name}"] for name in blender.get_params()}
+        given = {name: run.parameters.get(f"blender.{name}") for name in blender.get_params()}
+        given = {name: text for name, text in given.items() if text is not None}
         if given.get("estimator", "None") != "None":
             raise InputError("it rests on imported predictions, so its model was not stored.")
         return Blend(members, blender.set_params(**parsed(given)))

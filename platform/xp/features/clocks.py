@@ -12,7 +12,7 @@ from xp.core.scheme import Clock
 from xp.features.traits import NEARLY_ALL, is_named_like_time, is_number, is_whole, words_of
 
 _PARTS = ("year|yr", "month|mnth|mon", "day", "hour|hr", "minute|min")
-_FEWEST_MOMENTS = 3
+_FEWEST_MOMENTS = 2
 _MOST_MISSING = 0.05
 
 

@@ -1,6 +1,8 @@
 """Weighs scored rows by their likeness to the test rows, where no folds can mirror those."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 
 from xp.caching.digests import digest
 from xp.core import Array, Report, take
+from xp.evaluation.metrics import GroupMetric
 from xp.features import blocks, traits
 from xp.features.columns import Columns
 from xp.features.raw import Without
@@ -56,7 +59,13 @@ class _Sides:
     def __post_init__(self) -> None:
         self.bench = bench = self.validation.bench
         assert bench.data.test is not None
-        self.rows = sampled(np.concatenate([job.held_out for job in self.jobs]), _MOST_ROWS)
+        scored = np.sort(np.concatenate([job.held_out for job in self.jobs]))
+        self.rows = sampled(scored, _MOST_ROWS)
+        self.competing = bench.data.groups if isinstance(bench.task.metric_, GroupMetric) else None
+        if self.competing is not None:  # such a metric needs its groups whole
+            groups = np.unique(of_row := self.competing[scored])
+            chosen = sampled(groups, max(1, len(groups) * _MOST_ROWS // len(scored)))
+            self.rows = scored[np.isin(of_row, chosen)]
         if bench.data.times is not None:
             self.rows = self.rows[np.argsort(bench.data.times[self.rows], kind="stable")]
         self.picked = sampled(np.arange(len(self.batch)), _MOST_ROWS)
@@ -84,7 +93,10 @@ class _Sides:
         odds = drift.is_test / np.maximum(1 - drift.is_test, 1e-9)
         weights, of_test_rows = odds[: len(ours)], odds[len(ours) :]
         unmatched = float((of_test_rows > np.quantile(weights, 0.99)).mean())
-        return Likeness(drift.auc, drift.names, pd.Series(weights, both[0].index), unmatched)
+        by_id = pd.Series(weights, both[0].index)
+        if self.competing is not None:
+            by_id = by_id.groupby(self.competing[self.rows]).transform("mean")
+        return Likeness(drift.auc, drift.names, by_id, unmatched)
 
     def _own_columns(self, frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
         """Less those whose drift the folds mirror."""
@@ -106,31 +118,31 @@ class _Sides:
         return parts
 
     def _fold_columns(self) -> list[list[pd.DataFrame]]:
-        """Each fold describes its own rows and a share of the test rows, so none gives them away."""
-        bench, parts = self.bench, dict[str, tuple[list[pd.DataFrame], list[pd.DataFrame]]]()
-        for number, job in enumerate(self.jobs):
-            shares = np.arange(number, len(self.picked), len(self.jobs))
+        """Each fold also describes a share of the test rows, so that its ways tell nothing."""
+        ours: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
+        theirs: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
+        rows, asked = self.bench.data.rows, self.batch[self.picked]
+        for job, share in zip(
+            self.jobs, np.array_split(np.arange(len(asked)), len(self.jobs)), strict=True
+        ):
             own = np.flatnonzero(np.isin(self.rows, job.held_out))
-            sides = [
-                (
-                    bench.data.rows.iloc[job.held_out],
-                    job.held_out.searchsorted(self.rows[own]),
-                    own,
-                ),
-                (self.test.iloc[self.batch], self.picked[shares], shares),
-            ]
             for name, fitted in self.validation.steps[job.key].value.features.items():
-                for side, (rows, wanted, places) in zip(
-                    parts.setdefault(name, ([], [])), sides, strict=True
-                ):
-                    block = blocks.transform(name, fitted.transformer, bench.unlabelled(rows))
-                    side.append(
-                        as_frame(take(block, wanted)).reindex(range(len(places))).set_axis(places)
-                    )
-        return [
-            [pd.concat(side).sort_index().add_prefix(f"{name}.") for side in both]
-            for name, both in parts.items()
-        ]
+                describe = partial(self._described, name, fitted.transformer)
+                ours[name].append(describe(rows, self.rows[own]).set_axis(own))
+                theirs[name].append(describe(self.test, asked[share]).set_axis(share))
+        return [[pd.concat(side[name]).sort_index() for side in (ours, theirs)] for name in ours]
+
+    def _described(self, name: str, fitted: Any, rows: pd.DataFrame, wanted: Array) -> pd.DataFrame:
+        batch = np.sort(wanted)
+        if group := getattr(self.bench.task.target_, "group", None):  # rows that are seen together
+            batch = np.flatnonzero(rows[group].isin(rows[group].iloc[wanted]))
+        block = (
+            blocks.transform(name, fitted, self.bench.unlabelled(rows.iloc[batch]))
+            if len(batch)
+            else None
+        )
+        columns = as_frame(take(block, batch.searchsorted(wanted))).reindex(range(len(wanted)))
+        return columns.add_prefix(f"{name}.")
 
 
 def _joined(parts: list[list[pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:

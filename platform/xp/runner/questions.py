@@ -24,6 +24,7 @@ _SHUFFLES, _ROWS_SHUFFLED = 30, 5_000
 _MOST_UNMATCHED = 0.4  # of the test rows
 _FEWEST_EFFECTIVE_ROWS = 30
 _RESAMPLES = 40
+_LIMIT = "That cannot see whether like rows have other labels there."
 
 
 class Remark(str):
@@ -163,8 +164,4 @@ def _estimate_under_drift(outcome: Outcome, likeness: Likeness) -> None:
         error = max(error, outcome.standard_error)
         outcome.extra["drift"] |= {"weighted_score": estimate, "standard_error": error}
         weighted_score = f"{metric.name} is {estimate:.4g} ± {error:.2g}"
-        outcome.report.note(
-            Remark(
-                f"{said} Weighted towards them, {weighted_score}, if like rows have like labels there."
-            )
-        )
+        outcome.report.note(Remark(f"{said} Weighted towards them, {weighted_score}. {_LIMIT}"))

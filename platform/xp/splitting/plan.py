@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from xp.config.recipe import RunOptions
-from xp.core import Array, Data, InputError, folds, listed, take
+from xp.core import Array, Data, InputError, listed
 from xp.core.folds import NEVER_SCORED, Folds
 from xp.core.scheme import Clock, Scheme
 from xp.evaluation.metrics import GroupMetric
 from xp.features import clocks, traits
 from xp.features.roles import declared_columns
-from xp.splitting import entities, given, timeline
+from xp.splitting import dealing, entities, given, timeline
 from xp.splitting.entities import Kinship
 from xp.splitting.extra_rows import give_away
 from xp.tasks.task import Task
@@ -37,7 +37,8 @@ def plan_folds(data: Data, task: Task, options: RunOptions) -> Plan:
     if isinstance(options.folds, int) and data.folds is None and not plan.splits[0].withholds_rows:
         return plan
     if options.repeats > 1:
-        raise InputError("Folds that are given or follow time cannot be repeated. Try --seeds.")
+        cause = "Folds that are given or follow time cannot be repeated. Try --seeds."
+        raise InputError(f"{cause} {plan.account}")
     return plan
 
 
@@ -77,7 +78,7 @@ class _Planner:
                 cause = " Under time=, each needs earlier rows." if split.forward else ""
                 raise InputError(f"The folds leave no rows to train on, or none to score.{cause}")
         if self.scheme.clock and not self.scheme.lead:
-            lead = timeline.lead_of(splits[0], self.scheme.clock.of(self.training))
+            lead = timeline.lead_of(splits[0], self.moments)
             self.scheme = replace(self.scheme, lead=lead)
         count = sum(len(split.numbers) for split in splits) // self.options.repeats
         account = f"Folds: {count}, {'; '.join(self.reasons)}."
@@ -190,7 +191,7 @@ class _Planner:
         if are_new and not self.is_given and self.options.split == "auto":
             self.reasons.append("with no subject in common, as those to predict are new")
             given = [] if self.groups is None else [self.groups]
-            self._part_by(_side_by_side([subjects, *given]) if given else subjects)
+            self._part_by(dealing.side_by_side([subjects, *given]) if given else subjects)
 
     def _keep_apart(self, chosen: list[tuple[Kinship, float]]) -> None:
         ids = self.data.rows.index
@@ -215,7 +216,7 @@ class _Planner:
         if len(units) == 1:
             self.groups = units[0]
         else:
-            self._part_by(_side_by_side(units))
+            self._part_by(dealing.side_by_side(units))
 
     def _part_by(self, subjects: Array) -> None:
         if (groups := entities.connected(subjects)) is not None:
@@ -263,9 +264,9 @@ class _Planner:
                 if self.groups is None or self.subjects is not None
                 else self.groups[:, None]
             )
-            return [by_time if subjects is None else _apart_in_time(by_time, subjects)]
+            return [by_time if subjects is None else dealing.apart_in_time(by_time, subjects)]
         if self.subjects is not None:
-            return [Folds(_parts(self.subjects, self.count), subjects=self.subjects)]
+            return [Folds(dealing.parts(self.subjects, self.count), subjects=self.subjects)]
         data, scheme, groups = self.data, self.options.split, self.groups
         strata = None if scheme == "plain" else self.task.target_.strata(data.labels)
         if strata is None and scheme == "stratified":  # values are balanced by decile
@@ -282,48 +283,14 @@ class _Planner:
             is_judged = self.infers and self.test is not None
             cause = ", as the test rows are neither later nor new" if is_judged else ""
             self.reasons.append(said + cause)
-        by_id, splits = data.rows.index.argsort(), []  # so that reordering the file changes nothing
-        for seed in range(self.options.seed, self.options.seed + self.options.repeats):
-            assignment = np.empty(len(by_id), dtype=np.int64)
-            assignment[by_id] = folds.assign_folds(
-                len(by_id), count, seed, take(strata, by_id), take(groups, by_id)
-            )
-            splits.append(Folds(assignment))
-        return splits
+        seeds = range(self.options.seed, self.options.seed + self.options.repeats)
+        return dealing.at_random(data.rows.index, count, seeds, strata, groups)
 
 
 def advice_to_set(task: Task, parameter: str, column: str) -> str:
     has_parameter = parameter in task.get_params()
     setting = shlex.quote(f"{parameter}={column}")
     return f" Try --set {setting}." if has_parameter else " Try --folds FILE."
-
-
-def _side_by_side(parts: list[Array]) -> Array:
-    """Subjects in columns, numbered so that different parts have none in common."""
-    numbered, start = [], 0
-    for part in parts:
-        numbered.append(start + np.unique(part, return_inverse=True)[1].reshape(len(part), -1))
-        start = numbered[-1].max() + 1
-    return np.hstack(numbered)
-
-
-def _parts(subjects: Array, count: int) -> Array:
-    """Deal the subjects into parts. A row is in one only if all its subjects are."""
-    is_numbered = subjects.dtype.kind in "iu"
-    numbers = subjects if is_numbered else _side_by_side([subjects])
-    parts = (numbers % count).astype(np.int64)
-    return np.where((parts == parts[:, :1]).all(axis=1), parts[:, 0], NEVER_SCORED)
-
-
-def _apart_in_time(by_time: Folds, subjects: Array) -> Folds:
-    """Folds by time that train on no subject which they score."""
-    apart, numbers = replace(by_time, subjects=subjects), by_time.numbers
-    if all(len(apart.training(n)) >= len(by_time.training(n)) / 2 for n in numbers):
-        return apart
-    # The subjects last through time, so each fold scores some and trains on the others.
-    count = min(max(len(numbers), 3), len(np.unique(subjects[:, 0])))
-    is_scored = _parts(_side_by_side([subjects]), count) == by_time.assignment % count
-    return replace(apart, assignment=np.where(is_scored, by_time.assignment, NEVER_SCORED))
 
 
 def _with_unscored(plan: Plan, data: Data, task: Task) -> Plan:

@@ -36,10 +36,12 @@ def reach_of(ours: Array, theirs: Array) -> Reach | None:
 def affordable(reach: Reach, times: Array, count: int) -> Reach:
     """The nearest reach that leaves two folds something to train on, and enough rows to score."""
     span = float(np.ptp(times))
-    gap = min(reach.gap, span / 4)
+    step = float(np.median(np.diff(np.unique(times))))
+    gap = min(reach.gap, span / 4 // step * step)
     enough = min(_FEWEST_SCORED, len(times) // 3) / len(times)
     shortest = float(times.max() - np.quantile(times, 1 - enough)) / count
-    return Reach(min(max(reach.horizon, shortest), (0.75 * span - gap) / 2), gap)
+    longest = max(1, (0.75 * span - gap) / 2 // step) * step
+    return Reach(min(max(reach.horizon, np.ceil(shortest / step - 1e-6) * step), longest), gap)
 
 
 def windows(times: Array, count: int, horizon: float | None, gap: float) -> Folds:
