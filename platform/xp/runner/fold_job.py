@@ -24,7 +24,7 @@ from xp.features import blocks
 from xp.features.blocks import Blocks
 from xp.features.kinds import Augmentation
 from xp.features.seeding import seeded
-from xp.models.model import as_model
+from xp.models.model import as_model, fit_on_weighty_rows
 from xp.results.predictor import RAW_ROWS, FittedFeatures, FoldEnsemble, FoldModel, checked_scores
 from xp.runner.fold_features import FoldRows, fit_transform_fold
 from xp.runner.questions import question_block
@@ -235,6 +235,6 @@ class FoldJob:
             augmented=np.arange(len(y)) >= real if len(y) > real else None,
             control=replace(context.control, checkpoints=checkpoints, on_epoch=self.on_epoch),
         ):
-            model.fit(X, y, sample_weight=weights)
+            fit_on_weighty_rows(model.fit, X, y, weights)
         checkpoints.discard()
         return model
