@@ -23,7 +23,7 @@ from xp.config.recipe import Recipe
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXECUTED = ["README", "tutorial", "experiments", "runs", "results", "tuning", "cluster"]
-NEWER = ["models", "metrics", "store", "reports", "notebooks"]  # than the release
+NEWER = ["folds", "models", "metrics", "store", "reports", "notebooks"]  # than the release
 FAMILIES = ["check", "tabular", "lipreading", "question-pairs", "reply-ranking", "knowledge-graphs"]
 RELEASE = "ea02284"
 SHORTENED = ("model.epochs", "estimator.epochs", ".n_estimators")
