@@ -1,6 +1,8 @@
 """A stored model carries the files that it reads, and the store keeps large weights once."""
 
 import shutil
+import sqlite3
+import uuid
 from pathlib import Path
 
 import cv2
@@ -11,6 +13,8 @@ from torch import nn
 
 import xp
 from support import artifact, customers, experiment, lay_out, write
+from xp.serving import requirements
+from xp.usercode.project import forget
 
 READS = """
 import functools, os, sqlite3
@@ -61,11 +65,24 @@ from pathlib import Path
 def beside():
     return float((Path(__file__).parent / "beside.txt").read_text())
 """
+PLUG_IN = """
+import threading, xp
+from sklearn.linear_model import LogisticRegression
+
+LOCK = threading.Lock()  # which no pickle can hold
+
+class Doubled(xp.LabelFree):
+    def transform(self, X):
+        with LOCK:
+            return X["x"] * 2
+
+@xp.register("plugged")
+class Plugged(xp.Experiment):
+    task, features, model = xp.Table(), [Doubled()], LogisticRegression()
+"""
 
 
 def lay(value):
-    import sqlite3
-
     cities = [f"cities/{city}.num" for city in ("Oslo", "Rome", "Lima", "Riga")]
     others = ["cached.txt", "fit_only.txt", "../outside.txt", "named.txt", f"listed/{value}"]
     for name in [*cities, *others, "experiments/beside.txt"]:
@@ -141,6 +158,42 @@ def test_a_changed_file_that_cannot_be_carried_is_refused(tmp_path, monkeypatch)
     write(tmp_path / "k.txt", "600")
     with pytest.raises(xp.XpError, match=r"reads .*k\.txt.*changed"):
         predictions(result.name, data)
+
+
+def test_the_environment_is_not_stored(monkeypatch):
+    from os import environ
+
+    class Scaled(xp.LabelFree):
+        def transform(self, X):
+            return X["x"] * float(environ["SCALE"])
+
+    monkeypatch.setenv("SCALE", "2"), monkeypatch.setenv("PRIVATE", private := uuid.uuid4().hex)
+    xp.run(experiment(features=[Scaled()]), lay_out(), folds=2)
+    stored = (path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert not any(private.encode() in content for content in stored)
+
+
+def test_a_model_from_an_installed_plug_in_requires_it(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    write(site / "plugged/__init__.py", PLUG_IN)
+    write(site / "plugged-1.2.dist-info/METADATA", "Name: plugged\nVersion: 1.2\n")
+    write(site / "plugged-1.2.dist-info/RECORD", "plugged/__init__.py,,\n")
+    write(site / "plugged-1.2.dist-info/entry_points.txt", "[xp.experiments]\nany = plugged\n")
+    monkeypatch.syspath_prepend(site)
+    requirements._distributions.cache_clear()
+    try:
+        xp.register_model(xp.run("plugged", lay_out(), folds=2).name, "churn")
+    finally:
+        forget({"plugged"})
+    listed = next(Path("mlruns").rglob("MLmodel")).with_name("requirements.txt")
+    assert "plugged==1.2" in listed.read_text().split()
+
+
+def test_a_network_from_another_kind_of_gpu_predicts_here():
+    network = xp.TorchModule(nn.Linear(1, 1), epochs=1).fit(X := np.eye(40)[:, :1], np.arange(40.0))
+    before = network.predict(X)
+    for device in ("mps", "cuda:7"):
+        np.testing.assert_allclose(network.set_params(device=device).predict(X), before, rtol=1e-4)
 
 
 def test_large_weights_are_kept_once(project):

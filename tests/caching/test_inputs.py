@@ -18,7 +18,7 @@ import pytest
 
 import xp
 from support import lay_out, out_of_fold, write
-from xp.caching.cache import Cache
+from xp.caching.cache import Cache, Checkpoints, compute_step
 from xp.usercode import sources
 from xp.usercode.inputs import inotify
 
@@ -114,6 +114,19 @@ def test_a_file_that_is_edited_while_the_step_runs_is_read_again():
 
     write("k.txt", "1")
     assert [xp.remember(read), xp.remember(read)] == [1, 22]
+
+
+def test_a_checkpoint_is_not_resumed_after_an_input_has_changed():
+    def fit():
+        value, checkpoint = Path("k.txt").read_text(), Checkpoints(Cache(), "fit")()
+        resumed = checkpoint.load()
+        checkpoint.save(value)
+        return resumed
+
+    write("k.txt", "1")
+    assert [compute_step("key", "fit", fit).value for _ in range(2)] == [None, "1"]
+    write("k.txt", "2")
+    assert compute_step("key", "fit", fit).value is None
 
 
 def test_what_a_step_writes_is_no_input():

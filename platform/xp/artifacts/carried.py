@@ -4,7 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
+
+import pandas as pd
 
 from xp.usercode.inputs import states
 from xp.usercode.inputs.reach import is_module_path, words_of
@@ -12,6 +14,7 @@ from xp.usercode.inputs.watch import Watch
 from xp.usercode.stored_files import FilePlan, Mirror
 
 _ROWS_PER_FILE = 10  # a run that reads a file for fewer rows than this has files as its data
+_MOST_ROW_FILES = 1000
 
 
 @dataclass
@@ -26,20 +29,22 @@ class Luggage:
         return not (self.plan.files or self.plan.listed or self.plan.missing)
 
 
-def pack(watch: Watch, run_inputs: Mapping[str, str], rows: int) -> Luggage:
+def pack(watch: Watch, example: pd.DataFrame, run_inputs: Mapping[str, str], rows: int) -> Luggage:
     """From a watch on predicting the example, and the inputs of a run on so many rows."""
     luggage = Luggage(plan := FilePlan(str(watch.project)))
-    found = states.paths(watch.seen, states.FILE, states.KIND)
-    listed = set(states.paths(watch.inputs, states.LISTING))
-    of_run = states.paths(run_inputs, states.FILE, states.KIND)
-    for seen, others in _families(watch, found.keys(), of_run.keys()):
-        if len(others) > max(len(seen), rows / _ROWS_PER_FILE):
-            keys = {states.key(states.FILE, path) for path in seen}
-            luggage.of_rows |= {key: states.state_of(key) for key in keys}
-            found = {path: state for path, state in found.items() if path not in seen}
-            listed -= {folder for path in seen for folder in path.parents}
+    found = set(states.paths(watch.seen, states.FILE, states.KIND))
+    listed = set(states.paths(watch.seen, states.LISTING))
+    of_rows = _named_by_cells(found | listed, example)
+    of_run = set(states.paths(run_inputs, states.FILE, states.KIND))
+    for seen, others in _families(watch, found - of_rows, of_run):
+        if len(others) > max(len(seen), rows / _ROWS_PER_FILE) or len(seen | others) > rows / 2:
+            of_rows |= seen
         else:  # other rows read others from the same folder
-            found |= {p: of_run[p] for p in others if p.parent in {each.parent for each in seen}}
+            found |= {path for path in others if path.parent in {each.parent for each in seen}}
+    keys = (states.key(states.FILE, path) for path in sorted(of_rows)[:_MOST_ROW_FILES])
+    luggage.of_rows = {key: states.state_of(key) for key in keys}
+    found -= of_rows
+    listed -= {folder for path in of_rows for folder in (path, *path.parents)}
     values = {name: os.environ.get(name, "") for name in watch.variables}
     words = ((text, word) for text in watch.reach.texts for word in words_of(text))
     starts = {text: word for text, word in words if Path(word).is_absolute() and Path(word).name}
@@ -63,6 +68,15 @@ def pack(watch: Watch, run_inputs: Mapping[str, str], rows: int) -> Luggage:
     starts_of = (Path(word) for word in luggage.spellings.values())
     plan.folders += sorted({str(p if p.is_dir() else p.parent) for p in starts_of})
     return luggage
+
+
+def _named_by_cells(paths: Set[Path], example: pd.DataFrame) -> set[Path]:
+    """The files and folders that the rows point at, and what lies in those folders."""
+    cells = example.to_numpy().flat if paths else ()
+    texts = {str(cell) for cell in cells if isinstance(cell, str | PurePath)}
+    named = {Path(text).absolute() for text in texts if Path(text).name != text}
+    named -= {Path.cwd(), *Path.cwd().parents}
+    return {path for path in paths if not named.isdisjoint((path, *path.parents))}
 
 
 def _families(

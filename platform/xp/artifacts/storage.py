@@ -87,7 +87,7 @@ def write_model(outcome: Outcome, folder: Path) -> None:
     with watching(predictor.predict_new, afresh=True) as watch, suppress(Exception):
         alone = predictor.predict_example()
     rows = len(outcome.truth) + (len(test.layout) if test else 0)
-    luggage = carried.pack(watch, outcome.report.reads, rows)
+    luggage = carried.pack(watch, predictor.example, outcome.report.reads, rows)
     pickles.save(predictor, folder, luggage)
     if alone is not None:
         np.save(folder / _ALONE, alone)
@@ -130,12 +130,6 @@ def read_inputs(folder: Path) -> dict[str, str]:
 def read_submitted(folder: Path) -> Array:
     """What a stored model's run submitted for its example rows."""
     return np.asarray(np.load(folder / _SUBMITTED))
-
-
-def reproduces(folder: Path) -> bool:
-    """Whether a stored model, once it is served, predicts its example as its run submitted it."""
-    predictor, submitted = read_model(folder), np.load(folder / _SUBMITTED)
-    return predictor.is_close(predictor.predict_raw(predictor.example), submitted)
 
 
 def _load_predictor(folder: Path) -> Predictor:

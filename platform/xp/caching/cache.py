@@ -12,7 +12,7 @@ from xp.caching import entries, reads, weights
 from xp.caching.digests import digest
 from xp.core import InputError, Report, current, using
 from xp.core.files import PARTIAL, workspace
-from xp.usercode.inputs import hooks, states
+from xp.usercode.inputs import hooks, states, watch
 
 T = TypeVar("T")
 
@@ -152,7 +152,10 @@ class _Checkpoint:
 
     def load(self) -> Any:
         step = self.cache.get(self.key)
+        if step:  # the epochs that are skipped will not read these again
+            current().report.reads |= step.report.reads
         return step and step.value
 
     def save(self, state: Any) -> None:
-        self.cache.put(Step(self.key, state, Report()))
+        inputs = states.merged(current().report.reads, watch.inputs_so_far(), states.of_libraries())
+        self.cache.put(Step(self.key, state, Report(reads=inputs)))

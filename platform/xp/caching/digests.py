@@ -7,6 +7,7 @@ input of each step that has it loaded.
 """
 
 import functools
+import os
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -52,6 +53,8 @@ class _CodeHasher(Hasher):
             self.depth_in_code -= 1
         elif isinstance(value, types.CodeType):
             yield from (value.co_code, value.co_consts, value.co_names, value.co_exceptiontable)
+        elif value is os.environ:  # a variable that is read is an input
+            yield "os.environ"
         elif (inner := _wrapped_code(value)) is not None:
             yield inner
         elif hasattr(type(value), "untyped_storage"):  # a torch tensor pickles its address

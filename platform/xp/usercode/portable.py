@@ -2,6 +2,7 @@
 
 import functools
 import io
+import os
 import pickle
 import pkgutil
 import sys
@@ -33,7 +34,9 @@ def loads(content: bytes) -> Any:
 
 class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        """`functools.cache` pickles by name, which would need the user's file."""
+        if value is os.environ:  # or else it would be copied, with every password in it
+            return getattr, (os, "environ")
+        # `functools.cache` pickles by name, which would need the user's file.
         if type(value) is MEMOISED and not _is_importable(value):
             return memoised, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)

@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _DEVICES = ("/proc/", "/sys/", "/dev/")
 _NEVER_DATA = (".pyc", ".so", ".pyd", ".nbi", ".nbc", ".step", "-wal", "-shm", "-journal")
 # Other programs open these all the time, so they count only where the step names them.
 _SELDOM_DATA = (".py", ".ipynb", ".log", ".out", ".md", ".partial", ".lock", "mlflow.db")
+_innermost: ContextVar["Watch | None"] = ContextVar("xp_watch", default=None)
 
 
 @contextmanager
@@ -30,14 +32,22 @@ def watching(call: Any, *, afresh: bool = False) -> Iterator["Watch"]:
         with hooks.unheard():
             watch = Watch(Reachable(call))
             memos = Memos(watch.reach, afresh=afresh)
+            watch.seen = memos.inherited
             if watch.reach.has_user_code or any(map(_exists, watch.mentioned)):
                 stack.callback(watch.ask_kernel().close)
         stack.enter_context(hooks.listening(watch.hear, to_user_code=watch.reach.has_user_code))
+        stack.callback(_innermost.reset, _innermost.set(watch))
         yield watch
     with hooks.unheard():
-        watch.seen = states.merged(memos.inherited, watch.gather())
+        watch.seen = watch.gather()
         watch.inputs = watch.missing_mentions() | watch.seen
         memos.record(Reachable(call) if memos.unloaded else watch.reach, watch.seen)
+
+
+def inputs_so_far() -> dict[str, str]:
+    """Those of the block that is being watched, for a result that it stores on its way."""
+    with hooks.unheard():
+        return watch.gather() if (watch := _innermost.get()) else {}
 
 
 class Watch:
@@ -85,7 +95,8 @@ class Watch:
         return any(word.endswith(path.name) for word in self.words)
 
     def gather(self) -> dict[str, str]:
-        edited = {p for p, first in self._first_seen.items() if states.signature(p) != first}
+        first_seen = self._first_seen.copy()  # other threads may still be adding
+        edited = {path for path, first in first_seen.items() if states.signature(path) != first}
         written = self._paths[Access.WRITE] & edited
         read = (self._paths[Access.READ] | self._paths[Access.WRITE]) - written
         unsettled = {path for path in read & edited if path.is_file()}
@@ -102,9 +113,10 @@ class Watch:
         keys = [states.key(states.FILE, path) for path in read]
         keys += [states.key(states.KIND, path) for path in looked - read if self._is_data(path)]
         keys += [states.key(states.LISTING, path) for path in listed if self._is_data(path)]
-        keys += [states.key(states.VARIABLE, name) for name in self.variables]
+        keys += [states.key(states.VARIABLE, name) for name in self.variables.copy()]
         found = {key: states.state_of(key) for key in sorted(keys)}
-        return found | {states.key(states.FILE, p): states.unsettled() for p in unsettled & read}
+        found |= {states.key(states.FILE, path): states.unsettled() for path in unsettled & read}
+        return states.merged(self.seen, found)
 
     def missing_mentions(self) -> dict[str, str]:
         """Native code that looks for a file in vain leaves no trace, but the name does."""
@@ -139,7 +151,9 @@ class Watch:
         found = (kernel.opened - kernel.modified) | (kernel.read & (kernel.opened | self.mentioned))
         if not kernel.is_complete:
             found |= self._all_that_may_be_named() - edited
-        printed_to = {os.fstat(number)[1:3] for number in (1, 2)}
+        printed_to = set()
+        with suppress(OSError):  # a service may have closed them
+            printed_to = {os.fstat(number)[1:3] for number in (1, 2)}
         return {
             path
             for path in found
@@ -150,13 +164,15 @@ class Watch:
 
     def _all_that_may_be_named(self) -> set[Path]:
         """Without the kernel's word: what is mentioned, and whatever ends like a mentioned name."""
-        found = {path for path in self.mentioned if path.is_file()}
+        found = {path for path in self.mentioned.copy() if path.is_file()}
         endings = {Path(word).name for word in self.words if has_suffix(word)}
         endings |= {Path(cell).suffix for cell in self.reach.cells if has_suffix(cell)}
         patterns = tuple(
             ending.replace("%s", "}").replace("*", "}").split("}")[-1] for ending in endings
         )
-        roots = {p for p in self.mentioned if _exists(p) and not self.project.is_relative_to(p)}
+        roots = {
+            p for p in self.mentioned.copy() if _exists(p) and not self.project.is_relative_to(p)
+        }
         known = {f for path in found | self._paths[Access.READ] for f in path.parents}
         for root in {self.project, *roots}:
             is_wanted_whole = root in roots and root not in known
