@@ -2,13 +2,33 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint bench
+ENVIRONMENTS ?= $(HOME)/.cache/xp-environments
+EXTRAS ?= cluster postgres dlib text encoder xgboost catboost
+
+.PHONY: run test test-oldest test-newest lint bench
 
 run: $(READY)
 	$(BIN)/xp run lipreading-final
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# The ends of the ranges in pyproject.toml, each in an environment of its own. They need micromamba,
+# which brings the Python and a CPU build of torch. `TESTS=...` picks tests.
+test-oldest: BASE = python=3.11 "pytorch=2.6.*=cpu_generic*"
+test-oldest: RESOLUTION = lowest-direct
+test-newest: BASE = python=3.13 "pytorch=*=cpu_generic*"
+test-newest: RESOLUTION = highest
+test-oldest test-newest: PLACE = $(ENVIRONMENTS)/$(@:test-%=%)
+test-oldest test-newest: UV = UV_PYTHON=$(PLACE)/bin/python $(PLACE)/bin/uv pip --quiet
+test-oldest test-newest:
+	test -d $(PLACE) || micromamba create --yes --prefix $(PLACE) --channel conda-forge $(BASE) uv
+	printf 'torch\nnvidia-nccl-cu12\nnvidia-nccl-cu13\n' > $(PLACE)/excluded.txt
+	$(UV) compile pyproject.toml $(EXTRAS:%=--extra %) --resolution $(RESOLUTION) \
+		--only-binary :all: --excludes $(PLACE)/excluded.txt > $(PLACE)/requirements.txt
+	$(UV) install --no-deps --requirement $(PLACE)/requirements.txt --editable .
+	$(UV) install hypothesis playwright pytest pytest-xdist
+	$(PLACE)/bin/pytest -p no:cacheprovider $(TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
