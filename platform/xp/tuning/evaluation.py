@@ -76,7 +76,7 @@ class Evaluator:
         predictions = validation.held_out(0, fold, range(self.bench.options.seeds))
         decision = self.bench.task.target_.decision(self.truth.take(rows), predictions, self.metric)
         trial.predictions[rows] = decision(predictions) if decision else predictions
-        if self.bench.options.repeats == 1:  # the leaders' mean of several repeats is no fair rival
+        if len(self.bench.splits) == 1:  # the leaders' mean of several repeats is no fair rival
             expected, is_promising = expected_score(
                 self.metric, self.truth, trial.predictions, leaders
             )
