@@ -134,6 +134,24 @@ def test_a_test_file_in_another_order_is_refused():
         read()
 
 
+def test_a_test_file_with_heads_and_tails_swapped_is_refused():
+    facts = ring().assign(tail=lambda facts: facts["relation"] + " item " + facts["tail"].str[-1])
+    facts.iloc[-40:] = ring()[-40:].assign(relation="back", head=facts["tail"][-40:])
+    facts.iloc[30:60] = facts.iloc[30:60, ::-1].to_numpy()
+    save(facts)
+
+    (recipe,) = advised(read, "kg-complex")
+
+    assert_same(read(recipe.task)[0], facts)
+
+
+def test_a_first_fact_whose_names_never_come_again_is_no_header():
+    facts = ring()
+    facts.iloc[60] = ["Kopf", "Beziehung", "Ende"]
+    save(facts)
+    assert_same(read()[0], facts)
+
+
 @pytest.mark.parametrize("kind", ["year", "step"])
 def test_a_fourth_column_of_times_is_read(kind):
     save(facts := ring().assign(date=numbers(kind)))

@@ -121,7 +121,7 @@ def test_pairs_without_a_label_are_left_out_and_counted():
 
     task, data, notes = read()
 
-    assert (data.rows.index.tolist(), data.labels.tolist()) == (["0", "4"], [1, 0])
+    assert (data.rows.index.tolist(), data.labels.tolist()) == (["0", "1"], [1, 0])
     assert "left out 4 pairs without a label" in notes
     pd.testing.assert_frame_equal(task.read_labelled(Path("data/train.tsv")).rows, data.rows)
 

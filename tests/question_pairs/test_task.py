@@ -95,6 +95,8 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(quora, project):
         ("train", "label,q1,q2\n1,007,07\n2,07,NA\n", r"line 3, column 'label': '2' is n"),
         ("train", "label,q1,q2\n,007,07\n", "No pair of .* has a label"),
         ("train", "label,q1,q2\n1,007,07\n", "the same label"),
+        ("train", "1,a,b\n0,c,d\n" * 10 + "2,e,f\n", "line 21, column 'label': '2' is n"),
+        ("test", "q1,q2\n" + "007,\n" * 20, "20 cells of the column 'q2' are empty"),
         ("train", "q1,q2\n007,07\n", "no column label or is_duplicate"),
         ("train", "label,a,b\n1,007,07\n", "needs the columns q1 and q2"),
         pytest.param("train", QUORA.replace("NA", "a" * 100_001), "line 3.*longer", id="long"),

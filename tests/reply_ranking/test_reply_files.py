@@ -67,6 +67,12 @@ def test_a_spreadsheet_may_save_it_with_other_separators_and_quotes(name, separa
     pd.testing.assert_frame_equal(ReplyRanking().read(Path.cwd()).rows, clean.rows)
 
 
+@pytest.mark.parametrize("mark", [",", ".", "\xa0"])
+def test_ids_lose_a_spreadsheets_thousands_marks(mark):
+    _, data = read(TRAIN.replace("10\t", f"12{mark}345{mark}000\t"))
+    assert data.rows.index.tolist() == ["12345000/0", "12345000/1", "007/0"]
+
+
 def test_replies_without_a_label_are_left_out_and_counted():
     with using(report=Report()) as context:
         task, data = read(TRAIN + "5\t\t\tа\t0\tб\t\t\n10\t\t\tа\t2\tб\tNA\tNA\n")

@@ -119,7 +119,7 @@ class PairFiles:
         if not all(name.isdecimal() for name in head) or question_cells(headed):
             return None
         texts = [name for name in head if not _are_numbers(head[name])]
-        labels = [name for name in head if are_labels(head[name])][-1:]
+        labels = [name for name in head if _start_as_labels(head[name])][-1:]
         if len(texts := [name for name in texts if name not in labels]) != len(TEXTS):
             return None
         if not (labels or self.lacks_header):  # nothing tells two headings from two questions
@@ -131,13 +131,28 @@ class PairFiles:
         return [names.get(name, f"column {int(name) + 1}") for name in head]
 
 
+def _start_as_labels(cells: pd.Series) -> bool:
+    """The first cell and nearly all others. A wrong one is named later, by its line."""
+    shares = cells.value_counts(normalize=True)
+    usual = shares.index[shares.cumsum() - shares < 0.9]
+    return are_labels(pd.Series([cells.iloc[0], *usual]))
+
+
 def _are_numbers(cells: pd.Series) -> bool:
     return bool(pd.to_numeric(cells[~xp.is_missing(cells)], errors="coerce").notna().all())
 
 
+def to_labels(cells: pd.Series, source: object) -> xp.Array:
+    """0, 1 or NaN. A spreadsheet may have written 1 as `1,0` or `1.00E+00`."""
+    codes, spellings = pd.factorize(cells)
+    numbers = pd.Series(pd.to_numeric(spellings.str.replace(",", "."), errors="coerce"))
+    plain = numbers.map({0: "0", 1: "1"}).to_numpy()[codes]
+    return xp.to_booleans(cells.mask(pd.notna(plain), plain), source)
+
+
 def are_labels(cells: pd.Series) -> bool:
     try:
-        return bool(pd.notna(xp.to_booleans(cells, "")).any())
+        return bool(pd.notna(to_labels(cells, "")).any())
     except xp.InputError:
         return False
 

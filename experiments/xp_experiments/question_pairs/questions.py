@@ -15,6 +15,7 @@ from xp_experiments.question_pairs.tokens import LEVELS
 
 EMPTY = "∅"  # the one token of an empty question, so that no length is zero
 
+_FEWEST_TO_JUDGE = 20
 _LONGEST = 100_000  # characters in a cell; edit distance takes quadratic time
 
 
@@ -88,6 +89,11 @@ def side_by_side(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 def note_empty(rows: pd.DataFrame, path: Path) -> None:
     if count := int((rows[["words1", "words2"]] == EMPTY).any(axis=1).sum()):
         xp.current().report.note(f"{path.name}: {count:,} pairs have an empty question.")
+
+
+def refuse_mostly_empty(cells: pd.Series, source: object) -> None:
+    if len(cells) >= _FEWEST_TO_JUDGE and (count := (cells == "").sum()) > len(cells) / 2:
+        raise xp.InputError(f"{source}: {count:,} cells of the column {cells.name!r} are empty.")
 
 
 def refuse_long(cells: pd.Series, source: object) -> None:

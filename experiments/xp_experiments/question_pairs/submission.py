@@ -65,9 +65,9 @@ def matched(table: pd.DataFrame, layout: pd.DataFrame, source: object) -> pd.Ind
 def label_spellings(layout: pd.DataFrame) -> dict[int, str]:
     """How the sample writes the labels 0 and 1. It is empty if the sample holds anything else."""
     cells = layout[_answer_column(layout)].drop_duplicates()
-    if len(cells) > 2 or cells.str.contains("[.,]").any() or not files.are_labels(cells):
+    if len(cells) > 2 or not cells.str.isalnum().all() or not files.are_labels(cells):
         return {}
-    labels = xp.to_booleans(cells, "")
+    labels = files.to_labels(cells, "")
     return {int(label): cell for label, cell in zip(labels, cells, strict=True) if label >= 0}
 
 

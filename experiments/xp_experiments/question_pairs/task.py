@@ -157,8 +157,8 @@ class QuestionPairs(xp.Task):
     ) -> tuple[pd.DataFrame, xp.Array, pd.Index]:
         """The rows that have a label, those labels, and their lines."""
         is_labelled, labels = self._labels(table, path)
-        ids = submission.ids_of(submission.keys_of(table), path)[is_labelled]
         table = table[is_labelled]
+        ids = submission.ids_of(submission.keys_of(table), path)
         return self._reader(known)(table, path).set_axis(ids), labels, table.index
 
     def _stream(
@@ -201,6 +201,7 @@ class QuestionPairs(xp.Task):
             form, cells = files.require_questions(table, source)
             for each in cells:
                 questions.refuse_long(each, source)
+                questions.refuse_mostly_empty(each, source)
             halves = cells[: len(cells) // 2], cells[len(cells) // 2 :]
             return questions.side_by_side(*(question(form, half, source) for half in halves))
 
@@ -208,7 +209,7 @@ class QuestionPairs(xp.Task):
 
     def _labels(self, table: pd.DataFrame, source: Path) -> tuple[xp.Array, xp.Array]:
         """Which rows have a label, and whether each of those means "the same"."""
-        labels = xp.to_booleans(files.require_labels(table, source).str.replace(",", "."), source)
+        labels = files.to_labels(files.require_labels(table, source), source)
         if not (is_labelled := ~np.isnan(labels)).any():
             raise xp.InputError(f"No pair of {source} has a label.")
         if count := int((~is_labelled).sum()):

@@ -20,6 +20,7 @@ _CONTEXT = FIELDS[1:4]
 _IDS = ["context_id", "reply_id"]
 _ROW = tuple(name for name in FIELDS if name != "reply_id")
 _WHOLE = r"^(\d+)[.,]0+$"
+_GROUPED = "[0-9]{1,3}([,. ][0-9]{3})*"
 _TESTS = ("final", "public", "test")
 
 
@@ -159,8 +160,7 @@ class ReplyRanking(xp.Task):
         for piece in xp.stream_table(
             path, names=fields, separator="\t", quoted=False, encoding=self.encoding
         ):
-            # A program that took the ids for numbers may have saved 3 as 3.0.
-            yield piece.assign(**{n: piece[n].str.replace(_WHOLE, r"\1", regex=True) for n in _IDS})
+            yield piece.assign(**{name: _as_typed(piece[name]) for name in _IDS})
 
     def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
         rows = table[list(_ROW)].copy()
@@ -184,6 +184,17 @@ def _tables(folder: Path, *stems: str) -> list[Path]:
 def _require(folder: Path, *stems: str) -> Path:
     found = _tables(folder, *stems)
     return found[0] if found else xp.require_file(folder, *(f"{stem}.tsv" for stem in stems))
+
+
+def _as_typed(ids: pd.Series) -> pd.Series:
+    """A program that took the ids for numbers may have saved 3 as 3.0, or grouped their digits."""
+    ids = ids if ids.str.isascii().all() else ids.str.normalize("NFKC")
+    is_grouped = ids.str.fullmatch(_GROUPED).all() and (ids.str.len() >= len("1,000,000")).any()
+    return (
+        ids.str.replace(r"\D", "", regex=True)
+        if is_grouped
+        else ids.str.replace(_WHOLE, r"\1", regex=True)
+    )
 
 
 def _by_id(table: pd.DataFrame, source: Path) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Finds the files of a graph and reads their facts as text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -38,14 +38,16 @@ def find_split(folder: Path, split: str) -> Path | None:
 
 
 def stream_training(
-    path: Path, encoding: str, given: Sequence[Role] | None
+    path: Path, encoding: str, given: Sequence[Role] | None, others: Iterable[Path]
 ) -> tuple[FactLayout, Iterator[pd.DataFrame]]:
     """The file's layout, and its whole and true facts in pieces."""
     pieces = stream_cells(path, encoding)
     first = next(pieces)
     if not given and _OPENKE.match(path.name) and first.shape[1] == len(_OPENKE_ORDER):
         given = _OPENKE_ORDER
-    layout = FactLayout.infer(first, path, given)
+    layout = FactLayout.infer(
+        first, path, given, (next(stream_cells(each, encoding)) for each in others)
+    )
     return layout, _facts(chain([layout.body(first, path)], pieces), layout, path, whole=True)
 
 

@@ -1,10 +1,10 @@
 """Which column of a file is which. It is inferred from the training file, once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, TypeAlias, cast
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ Role: TypeAlias = Literal["head", "relation", "tail", "date", "end", "truth", "s
 Roles: TypeAlias = tuple[Role, ...]
 
 TRIPLE: Roles = ("head", "relation", "tail")
+_TIMES: Roles = ("date", "end")
 
 # Of two headings the earlier wins, and a role leaves its later ones to the roles below it.
 _HEADINGS: dict[Role, str] = {
@@ -39,13 +40,20 @@ class FactLayout:
     header: tuple[str, ...] = ()
 
     @classmethod
-    def infer(cls, cells: pd.DataFrame, path: Path, given: Sequence[Role] | None) -> Self:
+    def infer(
+        cls,
+        cells: pd.DataFrame,
+        path: Path,
+        given: Sequence[Role] | None,
+        others: Iterable[pd.DataFrame] = (),
+    ) -> Self:
+        """`others` are the first cells of the folder's other splits."""
         if (width := cells.shape[1]) < len(TRIPLE):
             raise xp.InputError(
                 f"{path} has {width} columns. A fact is a head, a relation, a tail and perhaps a "
                 "date, separated by tabs."
             )
-        header = _own_header(cells) or (_first_row(cells) if _is_apart(cells) else ())
+        header = _own_header(cells) or (_first_row(cells) if _is_apart(cells, others) else ())
         body = cls((), header).body(cells, path)
         if given:
             return cls(_checked(given, width, path), header)
@@ -72,12 +80,13 @@ class FactLayout:
         if width > len(used) and _is_index(cells):
             return type(self)(("skip", *self.of_other(cells.iloc[:, 1:], path).roles), header)
         extras = [_extra_role(cells.iloc[:, n], cells, used) for n in range(len(used), width)]
-        if width < len(TRIPLE) or None in extras:
+        may_be_false = any(set(cells.iloc[:, n]) == {"0", "1"} for n in range(len(used), width))
+        if width < len(TRIPLE) or may_be_false:
             raise xp.InputError(
                 f"{path} has {width} columns, but a training fact is {', '.join(used)}. "
                 "Give the file those columns, or a header that names them."
             )
-        return type(self)((*used[:width], *cast(list[Role], extras)), header)
+        return type(self)((*used[:width], *(role or "skip" for role in extras)), header)
 
     def body(self, cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         """The first piece of a file without its header."""
@@ -117,14 +126,20 @@ def _own_header(cells: pd.DataFrame) -> tuple[str, ...]:
     return first if roles_by_name(first) or first == ("", *numbers[:-1]) else ()
 
 
-def _is_apart(cells: pd.DataFrame) -> bool:
-    """Whether the first row is words that never come again, though relations do."""
+def _is_apart(cells: pd.DataFrame, others: Iterable[pd.DataFrame]) -> bool:
+    """Whether the first row is a header in words of its own, which never come again.
+
+    It must also stand above a column of numbers or dates, or start another split too.
+    """
     first, rest = _first_row(cells), [column.iloc[1:] for _, column in cells.items()]
     return (
         len(cells) > _FEWEST_FACTS
         and all(re.fullmatch(r"\D*\d?", cell) for cell in first)
         and not any(column.isin([cell for cell in first if cell]).any() for column in rest)
-        and any(column.duplicated(keep=False).mean() > 0.95 for column in rest)
+        and (
+            any(column.str.fullmatch(r"[-\d#/.,: ]+").all() for column in rest)
+            or first in map(_first_row, others)
+        )
     )
 
 
@@ -157,9 +172,13 @@ def _unnamed_roles(cells: pd.DataFrame, path: Path) -> Roles:
     width, roles = cells.shape[1], list[Role]()
     if width > len(TRIPLE) and _is_index(cells):
         roles.append("skip")
-    if width - len(roles) > len(TRIPLE) and times.look_like_dates(cells.iloc[:, len(roles)]):
-        roles.append("date")
+    for time in _TIMES:
+        if width - len(roles) > len(TRIPLE) and times.look_like_dates(cells.iloc[:, len(roles)]):
+            roles.append(time)
     start = len(roles)
+    for place in range(start, start + 3):
+        if (cells.iloc[:, place] == "").all():
+            raise xp.InputError(f"Column {place + 1} of {path} is empty.")
     order, doubt = _order(cells.iloc[:, start : start + 3], path)
     found: list[Role | None] = [*roles, *order]
     while len(found) < width:

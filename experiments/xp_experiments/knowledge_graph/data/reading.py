@@ -41,18 +41,24 @@ def read_graph(
         others = {split: (path, table) for split, table in texts.items()}
     else:
         path = train or _only_table(folder)
-        layout, pieces = fact_files.stream_training(path, encoding, columns)
+        found = {split: fact_files.find_split(folder, split) for split in SPLITS[1:]}
+        files = {split: file for split, file in found.items() if file}
+        layout, pieces = fact_files.stream_training(path, encoding, columns, files.values())
         names, facts = number(pieces, path, style)
         others = {
             split: (file, fact_files.read_facts(file, encoding, layout, whole=split == "valid"))
-            for split in SPLITS[1:]
-            if (file := fact_files.find_split(folder, split))
+            for split, file in files.items()
         }
     trained, splits = names, dict.fromkeys(SPLITS[1:], facts.iloc[:0])
     for split, (source, table) in others.items():
         refuse_strange(table, trained, source)
         names = _extended(names, table)
         splits[split] = names.encode(table, source)
+        if source != path and not (columns or layout.header) and _is_reversed(splits[split], facts):
+            raise xp.InputError(
+                f"Under the same relations, the heads in {source} are the tails in {path}. "
+                f"Swap the two in one file. If it is meant so: {xp.option('columns', layout.roles)}"
+            )
     graph = SplitGraph(names, facts, **splits, layout=layout)
     if graph.horizon and not graph.valid["time"].min() >= facts["time"].max():
         return _renumbered(replace(graph, **_cut_latest(graph)))
@@ -84,6 +90,24 @@ def refuse_strange(texts: pd.DataFrame, names: Names, source: Path) -> None:
                 f"training facts, such as {xp.listed(map(repr, cells[is_strange].unique()[:3]))}. "
                 "Write it with the training file's names, in its order of columns or with a header."
             )
+
+
+def _is_reversed(facts: pd.DataFrame, trained: pd.DataFrame) -> bool:
+    """Whether training knows these entities far more often at a relation's other end."""
+    facts = facts[(facts[list(SIDES)] >= 0).all(axis=1)]
+
+    def keys(table: pd.DataFrame, end: str) -> pd.Series:
+        return table["relation"].astype(np.int64) * 2**32 + table[end]
+
+    def is_known(ends: Sequence[str]) -> xp.Array:
+        pairs = zip(SIDES, ends, strict=True)
+        seen = ((keys(facts, ours), keys(trained, theirs)) for ours, theirs in pairs)
+        return np.asarray(np.mean([new.isin(old[old.isin(new)]) for new, old in seen], axis=0))
+
+    if len(facts) < _FEWEST_TO_JUDGE:
+        return False
+    gains = is_known(SIDES[::-1]) - is_known(SIDES)
+    return bool(gains.mean() > max(0.1, 3 * gains.std() / np.sqrt(len(gains))))
 
 
 def _only_table(folder: Path) -> Path:
