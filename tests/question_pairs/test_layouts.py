@@ -134,7 +134,7 @@ def test_empty_questions_are_kept_and_connect_nothing():
 
     assert len(submitted(task, data)) == 1 + 3
     assert data.rows["q2"].iloc[0] != data.rows["q1"].iloc[1]
-    assert "train.csv: 2 pairs have an empty question" in notes and "contradict" not in notes
+    assert "train.csv: a question is empty in 2 of" in notes and "contradict" not in notes
 
 
 @pytest.mark.parametrize(

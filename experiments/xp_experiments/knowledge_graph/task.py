@@ -12,6 +12,7 @@ import xp
 from xp_experiments.knowledge_graph.data import fact_files, graph, notes, reading, sample
 from xp_experiments.knowledge_graph.data.graph import ASKED, QUESTION, SIDES, TAIL, UNKNOWN
 from xp_experiments.knowledge_graph.data.layout import TRIPLE, FactLayout, Role, roles_by_name
+from xp_experiments.knowledge_graph.data.mismatches import refuse_strange
 from xp_experiments.knowledge_graph.data.times import DateStyle
 from xp_experiments.knowledge_graph.evaluation import target
 from xp_experiments.knowledge_graph.evaluation.target import EntityRanking
@@ -75,7 +76,7 @@ class KnowledgeGraph(xp.Task):
             if (read := self._graph(folder)).test.empty:
                 raise xp.InputError(f"{folder} has no test.txt.")
             source, texts = folder, read.names.decode(read.test)
-        reading.refuse_strange(texts, self.target_.names, source)
+        refuse_strange(texts, self.target_.names, source)
         facts = self.target_.names.encode(texts, source)
         if strange := int(_is_strange(facts).sum()):
             xp.current().report.note(
@@ -92,7 +93,7 @@ class KnowledgeGraph(xp.Task):
         else:
             texts = fact_files.read_facts(path, self.encoding, self._layout, whole=True)
             ids = (2 * texts.index.to_numpy()[:, None] + [-1, 0]).ravel()
-        reading.refuse_strange(texts, self.target_.names, path)
+        refuse_strange(texts, self.target_.names, path)
         facts = self.target_.names.encode(texts, path).reset_index(drop=True)
         if (is_strange := _is_strange(facts)).all():
             raise xp.InputError(f"Every fact of {path} holds a name that the model's graph lacks.")

@@ -88,7 +88,7 @@ def side_by_side(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 
 def note_empty(rows: pd.DataFrame, path: Path) -> None:
     if count := int((rows[["words1", "words2"]] == EMPTY).any(axis=1).sum()):
-        xp.current().report.note(f"{path.name}: {count:,} pairs have an empty question.")
+        xp.current().report.note(f"{path.name}: a question is empty in {count:,} of its pairs.")
 
 
 def refuse_mostly_empty(cells: pd.Series, source: object) -> None:

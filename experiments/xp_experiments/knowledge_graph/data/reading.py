@@ -18,12 +18,11 @@ from xp_experiments.knowledge_graph.data.graph import (
     number,
 )
 from xp_experiments.knowledge_graph.data.layout import TRIPLE, FactLayout, Role
+from xp_experiments.knowledge_graph.data.mismatches import refuse_reversed, refuse_strange
 from xp_experiments.knowledge_graph.data.times import DateStyle
 
 _MOST_HELD_OUT = 10_000  # facts in a split that xp makes: each costs two passes over all entities
 _MOST_LATEST = 0.2  # the share of the facts that validation by time may take
-_FEWEST_TO_JUDGE = 20
-_MOST_STRANGE = {"head": 0.9, "relation": 0.5, "tail": 0.9}  # a sparse graph has many new entities
 
 
 def read_graph(
@@ -54,11 +53,8 @@ def read_graph(
         refuse_strange(table, trained, source)
         names = _extended(names, table)
         splits[split] = names.encode(table, source)
-        if source != path and not (columns or layout.header) and _is_reversed(splits[split], facts):
-            raise xp.InputError(
-                f"Under the same relations, the heads in {source} are the tails in {path}. "
-                f"Swap the two in one file. If it is meant so: {xp.option('columns', layout.roles)}"
-            )
+        if source != path and not (columns or layout.header):
+            refuse_reversed(splits[split], facts, source, layout)
     graph = SplitGraph(names, facts, **splits, layout=layout)
     if graph.horizon and not graph.valid["time"].min() >= facts["time"].max():
         return _renumbered(replace(graph, **_cut_latest(graph)))
@@ -77,37 +73,6 @@ def read_test_texts(
     if (path := euler.find(folder)) and "test" in (texts := euler.read(path, encoding)):
         return path, texts["test"]
     return None
-
-
-def refuse_strange(texts: pd.DataFrame, names: Names, source: Path) -> None:
-    """A column of names that training hardly has is misplaced, or is spelt another way."""
-    for role in TRIPLE:
-        cells = texts[role][texts[role] != QUESTION]
-        is_strange = ~cells.isin(names.relations if role == "relation" else names.entities)
-        if len(cells) >= _FEWEST_TO_JUDGE and is_strange.mean() > _MOST_STRANGE[role]:
-            raise xp.InputError(
-                f"{is_strange.sum():,} of the {len(cells):,} {role}s in {source} are not in the "
-                f"training facts, such as {xp.listed(map(repr, cells[is_strange].unique()[:3]))}. "
-                "Write it with the training file's names, in its order of columns or with a header."
-            )
-
-
-def _is_reversed(facts: pd.DataFrame, trained: pd.DataFrame) -> bool:
-    """Whether training knows these entities far more often at a relation's other end."""
-    facts = facts[(facts[list(SIDES)] >= 0).all(axis=1)]
-
-    def keys(table: pd.DataFrame, end: str) -> pd.Series:
-        return table["relation"].astype(np.int64) * 2**32 + table[end]
-
-    def is_known(ends: Sequence[str]) -> xp.Array:
-        pairs = zip(SIDES, ends, strict=True)
-        seen = ((keys(facts, ours), keys(trained, theirs)) for ours, theirs in pairs)
-        return np.asarray(np.mean([new.isin(old[old.isin(new)]) for new, old in seen], axis=0))
-
-    if len(facts) < _FEWEST_TO_JUDGE:
-        return False
-    gains = is_known(SIDES[::-1]) - is_known(SIDES)
-    return bool(gains.mean() > max(0.1, 3 * gains.std() / np.sqrt(len(gains))))
 
 
 def _only_table(folder: Path) -> Path:
