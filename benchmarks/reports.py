@@ -1,6 +1,7 @@
-"""`xp report` on adult: what it finds where faults were planted or in noise, and its time.
+"""`xp report` on adult, after `tabular-lightgbm` with its defaults.
 
-python benchmarks/reports.py
+In a planted segment every label is a coin's toss, and 2% of the other labels are flipped. Times are
+of whole commands on one thread, with an empty cache, while the other core was busy.
 """
 
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness import DATA, XP, Row, measure, record
+from harness import DATA, ONE_THREAD, XP, Row, measure, record
 
 PLANTED = {
     "occupation = Craft-repair and hours-per-week > 40": lambda table: (
@@ -32,9 +33,10 @@ def lay_out(table, labels, folder):
 def run_and_report(folder):
     """In a project of its own, so that nothing comes from a cache."""
     project = Path(tempfile.mkdtemp(dir=folder.parent))
-    measure(*XP, "runs", cwd=project)  # creating the store is not part of a run
-    run = measure(*XP, "run", "tabular-lightgbm", "--data", folder, "--json", cwd=project)
-    return run, measure(*XP, "report", run.json["name"], "--json", cwd=project)
+    here = {"cwd": project, "env": ONE_THREAD}
+    measure(*XP, "runs", **here)  # creating the store is not part of a run
+    run = measure(*XP, "run", "tabular-lightgbm", "--data", folder, "--json", **here)
+    return run, measure(*XP, "report", run.json["name"], "--json", **here)
 
 
 def rows(root):
