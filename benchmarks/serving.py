@@ -167,10 +167,13 @@ def autogluon(name="adult"):
 
 def autogluon_times(name):
     """In the peers' environment, with its models kept in memory as its guide to serving says."""
-    from tabular_peers import autogluon
+    from autogluon.tabular import TabularPredictor
 
-    train, target, test = tables(name)
-    predictor = autogluon(train, target, "roc_auc", None)
+    (train, target, test), path = tables(name), f"autogluon-{name}"
+    if not Path(path).exists():
+        predictor = TabularPredictor(target, eval_metric="roc_auc", path=path, verbosity=0)
+        predictor.fit(train, presets="medium", num_cpus=1)
+    predictor = TabularPredictor.load(path)
     print("It serves", *predictor.persist(), file=sys.stderr)
     print(table_times(predictor.predict_proba, test.drop(columns="id")))
 
@@ -202,11 +205,10 @@ def environment(name="adult"):
     yield Row(what, f"{said} of xp, torch, Numba, Optuna, OpenCV", "", None, "none", not heavy)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:2] == ["--peer"]:
+    autogluon_times(sys.argv[2])
+elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        if sys.argv[1:2] == ["--peer"]:
-            autogluon_times(sys.argv[2])
-        else:
-            for part in sys.argv[1:] or ["pipeline", "autogluon", "families", "environment"]:
-                function, *arguments = part.split(":")
-                record("serving", globals()[function](*arguments))
+        for part in sys.argv[1:] or ["pipeline", "autogluon", "families", "environment"]:
+            function, *arguments = part.split(":")
+            record("serving", globals()[function](*arguments))

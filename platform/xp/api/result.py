@@ -1,8 +1,9 @@
 """A run as a notebook uses it, and `xp.load`."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -60,7 +61,7 @@ class Result(RunResult, Tabulated):
         shares = (shares / shares.sum()).sort_values(ascending=False, kind="stable")
         return shares.rename_axis("feature").to_frame()
 
-    def predict(self, frame: Any) -> pd.DataFrame:
+    def predict(self, frame: Any, *, tables: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Predict rows as a registered model would, and say if they hold what training hardly had.
 
         Parameters
@@ -68,8 +69,14 @@ class Result(RunResult, Tabulated):
         frame : DataFrame
             Rows in the form of the test rows, from pandas or polars. The answer is indexed by
             their id column, or without one as they are.
+        tables : dict, optional
+            Newer side tables by name, as frames or files, in place of those that the model holds.
         """
         predictor, raw = self._predictor, as_pandas(frame)
+        if tables:
+            if not hasattr(predictor.task, "with_tables"):
+                raise InputError(f"{type(predictor.task).__name__} has no side tables.")
+            predictor = replace(predictor, task=predictor.task.with_tables(tables))
         index = frame.index if isinstance(frame, pd.DataFrame) else raw.index
         has_ids = predictor.id_column in raw.columns
         if predictor.id_column == INDEX and not has_ids:  # training took its ids from there too
