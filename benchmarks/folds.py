@@ -182,7 +182,7 @@ def chosen_kind(bench):
     return "plain" if not has_groups else "grouped" if bench.scheme.groups else "twins"
 
 
-def generated(count=200, first_seed=0):
+def generated(count=200, first_seed=2000):
     right, covered = Counter(), Counter()
     for seed in range(first_seed, first_seed + count):
         kind = KINDS[seed % len(KINDS)]

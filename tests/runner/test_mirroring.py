@@ -259,3 +259,16 @@ def test_runs_on_the_same_scored_rows_compare_and_blend_whatever_else_they_read(
         blended = xp.blend(*members, method="mean")
         again = xp.predict(blended.name, data, "again.csv")
         assert again.submission.read_text() == blended.submission.read_text()
+
+
+def test_an_odd_last_stretch_does_not_stop_a_booster_before_it_has_learnt():
+    table = daily(600, 2)
+    table["y"] = 3 * table.x + (table.y - table.x) / 2
+    is_test, is_odd = table.date >= "2023-06-01", table.date.between("2023-03-10", "2023-05-31")
+    folder = written(table.assign(y=table.y.where(~is_odd, 0)), is_test)
+    trees = experiment(features=[xp.Columns(["x"])], model=xp.LightGBM(learning_rate=0.2))
+    by_time, at_random = (
+        np.std(outcome_of(trees, folder, folds=2, split=split).test.values[:, 0] - table.y[is_test])
+        for split in ("auto", "random")
+    )
+    assert by_time < 1.2 * at_random

@@ -66,8 +66,7 @@ def _leaks(bench: Workbench) -> Iterator[Finding]:
             _is_copy(column.iloc[:, 0], y) for y in as_columns(bench.data.labels[sample.rows]).T
         )
         if finding.status == "fail":
-            status = "fail" if is_copy or is_unmirrored else "warn"
-            yield Finding("leak", status, finding.message, finding.names)
+            yield finding if is_copy or is_unmirrored else replace(finding, status="warn")
 
 
 def _is_copy(column: pd.Series, labels: Array) -> bool:

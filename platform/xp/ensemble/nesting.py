@@ -112,8 +112,10 @@ class Fitter:
             return FittedNode(equal, inner, target)
         members = np.empty((len(inner), len(rows), *self.runs.shape[2:]), self.runs.dtype)
         for place, each in enumerate(node.inner):
-            is_run = isinstance(each, int)
-            members[place] = self.runs[each, rows] if is_run else self._cross_fitted(each, rows)
+            if isinstance(each, int):
+                members[place] = self.runs[each, rows]
+            else:
+                members[place] = self._cross_fitted(each, rows)
         blender: Any = clone(blend.blender)
         if blend.features is None:
             return FittedNode(blender.fit(members, objective), inner, target)
@@ -128,7 +130,7 @@ class Fitter:
             return pairs
         return [(others[folds[others] < folds[rows[0]]], rows) for others, rows in pairs]
 
-    def _cross_fitted(self, node: Any, among: Array) -> Array:
+    def _cross_fitted(self, node: Node, among: Array) -> Array:
         predictions = np.empty((len(among), *self.runs.shape[2:]))
         for others, rows in self.folds(node, among):
             blended = self.fit(node, others)(self.runs[:, rows], self.first.truth.ids[rows])

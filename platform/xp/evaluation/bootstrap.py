@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import special
 
 from xp.core import Array, Truth
 from xp.evaluation.metrics import Metric
@@ -31,3 +32,9 @@ def resampled_scores(metric: Metric, truth: Truth, candidates: list[Array], coun
 def standard_error(metric: Metric, truth: Truth, predictions: Array) -> float:
     count = 200 if len(truth) < 100_000 else 50
     return float(np.nanstd(resampled_scores(metric, truth, [predictions], count), ddof=1))
+
+
+def error_of_mean(scores: Array) -> float:
+    """Widened by Student's t, so that 1.96 of it holds 95% of means even of a few scores."""
+    widening = special.stdtrit(len(scores) - 1, 0.975) / special.ndtri(0.975)
+    return float(widening * scores.std(ddof=1) / np.sqrt(len(scores)))

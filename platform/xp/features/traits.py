@@ -35,7 +35,8 @@ def is_named_like_time(name: object) -> bool:
 
 def is_named_like_key(name: object) -> bool:
     """By the last word, so that `customer_age` is not."""
-    return any(map(_KEY_WORD.fullmatch, words_of(name)[-1:])) or "#" in str(name)
+    readings = (each for word in words_of(name)[-1:] for each in (word, word.removesuffix("id")))
+    return any(map(_KEY_WORD.fullmatch, readings)) or "#" in str(name)
 
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:

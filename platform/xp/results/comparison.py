@@ -30,7 +30,7 @@ def difference(baseline: Outcome, challenger: Outcome, confidence: float = 0.95)
     if metric.name != other.name:
         both = f"{baseline.name} and {challenger.name}"
         raise InputError(f"{both} have different metrics: {metric.name} and {other.name}.")
-    if not np.array_equal(*(np.asarray(each.truth.weights) for each in pair)):
+    if not np.array_equal(np.asarray(baseline.truth.weights), np.asarray(challenger.truth.weights)):
         raise InputError(f"{baseline.name} and {challenger.name} weigh their scores differently.")
     truth = challenger.truth if baseline.truth.groups is None else baseline.truth
     count = 1000 if len(truth) < 50_000 else 300

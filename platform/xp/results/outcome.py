@@ -91,7 +91,7 @@ class Outcome:
         if len(scores) < 2:
             return of_rows
         # Rows of one period share its luck, which resampling them does not see.
-        return max(of_rows, float(np.std(scores, ddof=1) / np.sqrt(len(scores))))
+        return max(of_rows, bootstrap.error_of_mean(np.asarray(scores)))
 
     @property
     def fold_scores(self) -> list[float]:

@@ -77,6 +77,7 @@ class FoldJob:
     label_columns: tuple[str, ...] = ()
     fetch_test: Callable[[], pd.DataFrame] | None = None  # for pseudo-labels
     on_epoch: Callable[[int, float], None] | None = None  # set for a tuning trial
+    is_early: bool = False  # under folds by time, a later fold trains on more
     predicts: bool = True
     seconds: float = math.inf  # its share of a time budget
 
@@ -206,16 +207,25 @@ class FoldJob:
                     training[name] = blocks.stack([take(block, self.training), extra])
             elif not isinstance(feature_set.transformer, Augmentation):
                 make = partial(fit_transform_fold, name, feature_set.transformer, rows)
-                step = self._remember(cache, key, name, make)
+                step = self._fit_for_fold(cache, key, name, make)
                 fitted[name] = FittedFeatures(step.value.transformer, step.stamp)
                 training[name], held_out[name] = step.value.training, step.value.held_out
-                question_block(name, feature_set.transformer, training[name], "training")
                 question_block(name, feature_set.transformer, held_out[name], "held-out")
         if not training:
             training[RAW_ROWS], held_out[RAW_ROWS] = rows.to_learn_from, rows.held_out
         if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
             raise InputError("The feature sets give no columns to learn from.")
         return fitted, Blocks(training), Blocks(held_out)
+
+    def _fit_for_fold(
+        self, cache: Cache, key: str, name: str, make: Callable[[], Any]
+    ) -> Step[Any]:
+        """What an early fold says of its past, such as that the year is constant, is not said."""
+        report = current().report
+        with using(report=replace(report, notes=[]) if self.is_early else report):
+            step = self._remember(cache, key, name, make)
+            question_block(name, step.value.transformer, step.value.training, "training")
+        return step
 
     def _remember(self, cache: Cache, key: str, name: str, make: Callable[[], Any]) -> Step[Any]:
         seed_globals(self.seed)

@@ -67,6 +67,8 @@ class Validation:
                 self.fetch_test = bench.workers.share(keys[name], bench.unlabelled(test.rows))
         self.fitted_once: dict[str, FittedFeatures] = {}
         self.features = {name: self._plan(name, key) for name, key in keys.items()}
+        split = bench.splits[0]
+        self._most_trained_on = len(split.training(split.numbers[-1])) if split.forward else 0
         self.jobs = {
             FoldIndex(repeat, fold, seed): self.job(
                 self._name(repeat, fold, seed), split.training(fold), split.held_out(fold), seed
@@ -97,6 +99,7 @@ class Validation:
             scheme=bench.scheme,
             label_columns=bench.label_columns,
             fetch_test=self.fetch_test,
+            is_early=len(training) < self._most_trained_on,
         )
 
     def run(self, jobs: Sequence[FoldJob], *, store: bool = True) -> Iterator[FinishedFold]:

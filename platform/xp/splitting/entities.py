@@ -214,8 +214,9 @@ def _names_entities(ours: pd.Series, theirs: pd.Series, is_new: bool) -> bool:
     both = pd.concat([ours, theirs]).dropna()
     distinct = both.nunique()
     is_dense = distinct >= NEARLY_ALL * (float(both.max()) - float(both.min()))
-    comes_in_runs = (ours != ours.shift()).sum() <= 1.1 * ours.nunique()
-    return bool((is_new and comes_in_runs) or (is_dense and distinct >= 100))
+    goes_on = distinct >= 30 and traits.share_outside(ours, theirs) >= NEARLY_ALL
+    is_counted = ours.is_monotonic_increasing or goes_on
+    return bool((is_new and is_counted) or (is_dense and distinct >= 100))
 
 
 def _is_shifted(ours: pd.Series, theirs: pd.Series) -> bool:

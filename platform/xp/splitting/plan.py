@@ -65,7 +65,8 @@ class _Planner:
         has_groups = data.groups is not None and not isinstance(task.metric_, GroupMetric)
         is_overridden = self.is_given or options.split != "auto" or data.times is not None
         self.infers = not (is_overridden or has_groups)
-        self.times, self.groups, self.subjects = data.times, data.groups, None
+        self.times, self.groups = data.times, data.groups
+        self.subjects: Array | None = None
         name = declared_columns().group
         self.scheme = Scheme(groups=(name,) if name and data.groups is not None else ())
 
@@ -159,9 +160,9 @@ class _Planner:
             self._settle_subjects(data.subjects)
         elif test is not None:
             found = list(entities.kinships(training, test))
-            names = [each.column for each in found if each.kind == "entity" and each.is_new]
+            new = [each.column for each in found if each.kind == "entity" and each.is_new]
             clock = self.scheme.clock.columns if self.scheme.clock else ()
-            unlearnt = {*names, *entities.row_numbers(training, test)} - set(clock)
+            unlearnt = {*new, *entities.row_numbers(training, test)} - set(clock)
             self.scheme = replace(self.scheme, unlearnt=tuple(n for n in training if n in unlearnt))
         if self.is_given or self.scheme.new_subjects:
             return
@@ -310,8 +311,9 @@ def _with_unscored(plan: Plan, data: Data, task: Task) -> Plan:
         assignment[own] = split.assignment
         for number in split.numbers:
             training, held_out = own[split.training(number)], own[split.held_out(number)]
-            parts = (rows.iloc[each] for each in (added, held_out, training))
-            is_leak = give_away(*parts, scheme=plan.scheme)
+            is_leak = give_away(
+                rows.iloc[added], rows.iloc[held_out], rows.iloc[training], plan.scheme
+            )
             if groups is not None:
                 is_leak |= np.isin(groups[added], groups[held_out])
             if times is not None:

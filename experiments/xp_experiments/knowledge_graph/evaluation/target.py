@@ -97,7 +97,9 @@ class EntityRanking(xp.Target):
 
     def mix(self, members: Sequence[xp.Member], rule: xp.Rule, ids: pd.Index) -> xp.Array:
         def predict(rows: pd.DataFrame) -> xp.Array:
-            return np.require(rule(np.stack([each.predict(rows) for each in members])), None, "CW")
+            return np.require(
+                rule(np.stack([each.predict(rows) for each in members])), requirements=["C", "W"]
+            )
 
         return self.keep(predict, self.queries(members[0].kept, ids))
 
