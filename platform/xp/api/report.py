@@ -62,10 +62,11 @@ def report(
         *earlier, run = runs = [find_run(store, reference) for reference in references]
         folder = folder_of(run, data)
         destination = check_destination(out, folder)
-        if tables is not None:
-            check_destination(Path(tables, "rows.csv"), folder)
         lineage = lineage_of(store, run)
         result = _heading(run, lineage.outcome)
+        sheets = {name: Path(tables, f"{name}.csv") for name in result.tables} if tables else {}
+        for path in sheets.values():
+            check_destination(path, folder)
         assembly = Assembly(result, lineage, folder)
         if data is not None and not result.has_data:
             raise InputError(" ".join(result.not_shown.values()))
@@ -79,9 +80,9 @@ def report(
         with output(destination) as temporary:
             temporary.write_bytes(text)
         result.page = destination.absolute()
-    for name, table in result.tables.items() if tables is not None else ():
-        if len(table):
-            spreadsheets.write_csv(table, Path(tables or "", f"{name}.csv"))
+    for name, path in sheets.items():
+        if len(result.tables[name]):
+            spreadsheets.write_csv(result.tables[name], path)
     _keep_with_run(result, run, text)
     return result
 
@@ -116,15 +117,11 @@ def _heading(run: StoredRun, outcome: Outcome) -> RunReport:
 
 
 def _add_baseline(assembly: Assembly, store: Store, runs: list[StoredRun]) -> None:
-    result, before, after, gap = (
-        assembly.report,
-        load_outcome(store, runs[0]),
-        assembly.outcome,
-        None,
-    )
+    result, before, after = assembly.report, load_outcome(store, runs[0]), assembly.outcome
     result.differences = pd.DataFrame(
         map(asdict, changes(store, runs, before, after)), columns=["kind", "what", "detail"]
     )
+    gap = None
     with assembly.attempt("the difference in score"):
         gap = difference(before, after)
     with assembly.attempt("the segments and rows that gained and lost"):

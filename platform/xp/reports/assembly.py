@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, Data, InputError, XpError
+from xp.core import Array, Data, InputError, XpError, without_passwords
 from xp.io.names import find_column
 from xp.monitoring.drift import compare
 from xp.monitoring.profile import RowProfile
@@ -34,10 +34,10 @@ class Assembly:
         self.data: Data | None = None
         self.scored = self.columns = self.table[[]]
         with self.attempt("the rows themselves, segments, importances, effects and drift"):
-            self.data = reading.read_again(lineage, folder)
-            self.scored = reading.scored_rows(self.outcome, self.data)
-            [self.columns] = reading.describing_columns(self.task, self.scored)
-            report.has_data = True
+            data = reading.read_again(lineage, folder)
+            scored = reading.scored_rows(self.outcome, data)
+            [self.columns] = reading.describing_columns(self.task, scored)
+            self.data, self.scored, report.has_data = data, scored, True
 
     def add_errors(self, by: Sequence[str]) -> None:
         report, losses, table = self.report, self.losses, self.table
@@ -100,7 +100,7 @@ class Assembly:
         self.report.changed_rows = self._with_rows(table, chosen)
 
     def _by(self, means: Means, names: Sequence[str]) -> pd.DataFrame:
-        """A family's few columns are always shown, as its rows have none to vary."""
+        """The few columns that a task offers for segments are always shown."""
         known = {
             str(n): c for each in (self.table, self.scored, self.columns) for n, c in each.items()
         }
@@ -118,17 +118,11 @@ class Assembly:
         return pd.concat(tables, names=["column"]).reset_index(0).reset_index(drop=True)
 
     def _segments(self, segments: list[Segment]) -> pd.DataFrame:
-        table = [
-            (
-                s.text,
-                s.holds.sum(),
-                s.mean,
-                max(s.low, 0),
-                s.high,
-                self._score(self.outcome, s.holds),
-            )
-            for s in segments
-        ]
+        table = []
+        for each in segments:
+            score = self._score(self.outcome, each.holds)
+            loss = each.mean, max(each.low, 0), each.high
+            table.append((each.text, each.holds.sum(), *loss, score))
         return pd.DataFrame(table, columns=["segment", "rows", "loss", "low", "high", "score"])
 
     def _score(self, outcome: Outcome, holds: Array) -> float:
@@ -154,10 +148,9 @@ class Assembly:
         """A user's task or model may fail on rows that it never met. The other parts still hold."""
         try:
             yield
-        except XpError as error:
-            self.report.not_shown[part] = str(error)
         except Exception as error:
-            self.report.not_shown[part] = f"{type(error).__name__}: {error}"
+            kind = "" if isinstance(error, XpError) else f"{type(error).__name__}: "
+            self.report.not_shown[part] = without_passwords(f"{kind}{error}")
 
 
 def _losses_of(outcome: Outcome) -> Losses:
