@@ -82,7 +82,7 @@ class OwnClassifier(Model):
             if len(strangers := np.setdiff1d(outputs, self.classes_)):
                 known = f"It was trained on {listed(self.classes_)}."
                 raise InputError(f"The model predicted the class {listed(strangers)}. {known}")
-            return (outputs == self.classes_).astype(np.float64)
+            return np.asarray(outputs == self.classes_, dtype=np.float64)
         outputs = outputs.astype(np.float64)
         if outputs.shape[1] < len(self.columns_):  # one number stands for the second of two classes
             outputs = np.c_[0 * outputs if reading == "logits" else 1 - outputs, outputs]
