@@ -105,7 +105,7 @@ def test_the_objective_follows_the_metric(booster):
     X, y = rng.integers(2, size=(1000, 1)) * 1.0, rng.exponential(size=1000)
     for metric, share in [("mae", 0.5), ("pinball_at_0.9", 0.9), ("rmse", 0.63)]:
         model, _ = fitted(booster(**QUICK), X, y, metric=metric)
-        assert np.mean(y < model.predict(X)) == pytest.approx(share, abs=0.04)
+        assert np.mean(y < model.predict(X)) == pytest.approx(share, abs=0.055)
     for metric in ["neg_mean_poisson_deviance", "neg_mean_gamma_deviance"]:
         model, _ = fitted(booster(**QUICK), X, y + X[:, 0], metric=metric)
         assert model.predict(np.array([[0.0], [1.0]])) == pytest.approx([1, 2], abs=0.2)

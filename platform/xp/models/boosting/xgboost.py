@@ -169,8 +169,7 @@ class XGBoost(BoostedTrees):
             return found
 
         with _xgboost_refusals():
-            booster = _xgboost().Booster(dict(settings), [training.dataset, watched.dataset])
-            _refuse_unused(booster)
+            booster = _configured(settings, [training.dataset, watched.dataset])
             booster.update(training.dataset, 0, training.objective)
             while rounds.advance(measure):
                 booster.update(training.dataset, rounds.done, training.objective)
@@ -209,13 +208,15 @@ def _without_infinities(numbers: Any) -> Any:
     return numbers
 
 
-def _refuse_unused(booster: Any) -> None:
+def _configured(settings: dict[str, Any], datasets: list[Any]) -> Any:
     """XGBoost only warns of a parameter that it does not know, when it is first configured."""
     with warnings.catch_warnings(record=True, action="always") as caught:
+        booster = _xgboost().Booster(dict(settings), datasets)
         booster.save_config()
     for warning in caught or ():
         if unused := re.search(r"Parameters: \{ (.*) \} are not used", str(warning.message)):
             raise InputError(f"XGBoost has no use for the parameter {unused[1]}.")
+    return booster
 
 
 @contextmanager
