@@ -5,6 +5,8 @@ from scipy import optimize
 
 import xp
 
+_PULL_IN_TIME = 3.0
+
 
 @xp.register("steady")
 class SteadyWeights(xp.WeightedBlender):
@@ -46,6 +48,8 @@ class SteadyWeights(xp.WeightedBlender):
         if not (unit := min(abs(loss(corner)) for corner in np.eye(count))) > 0:
             return np.asarray(min(np.eye(count), key=loss))
         pull = self.prior_rows / len(truth) / count
+        if xp.current().scheme.clock:  # the best member of one period is seldom that of the next
+            pull = max(pull, _PULL_IN_TIME / count)
         found = optimize.minimize(
             lambda weights: loss(weights) / unit + pull * np.square(weights - equal).sum(),
             equal,

@@ -1,5 +1,6 @@
 import xp
 from xp_experiments.tabular.blender import SteadyWeights
+from xp_experiments.tabular.forecast import ForecastTrees, TimelessColumns
 from xp_experiments.tabular.kernel import Kernel
 from xp_experiments.tabular.linear import Linear
 from xp_experiments.tabular.mlp import Mlp
@@ -109,6 +110,30 @@ class TabularDeepTrees(TabularLightGBM):
     )
 
 
+@xp.register("tabular-seasonal")
+class TabularSeasonal(xp.Experiment):
+    """LightGBM for later test rows, on the calendar in place of the time itself."""
+
+    task = xp.Table()
+    features = {"columns": TimelessColumns(), "dates": xp.Dates(), "missing": xp.Missing()}
+    model = ForecastTrees(
+        learning_rate=0.15,
+        early_stopping_rounds=25,
+        num_leaves=16,
+        min_child_samples=10,
+        min_child_weight=0.02,
+        extra=BINNING,
+    )
+    space = TabularLightGBM.space
+
+
+@xp.register("tabular-lags")
+class TabularLags(TabularSeasonal):
+    """LightGBM for later test rows, on the calendar and on each series' past."""
+
+    features = {**TabularSeasonal.features, "lags": xp.Lags()}
+
+
 @xp.register("tabular-linear")
 class TabularLinear(xp.Experiment):
     """Ridge or logistic regression on bent numbers, categories and words."""
@@ -153,5 +178,13 @@ class Tabular(xp.Experiment):
     """The best recipe for a table: trees, a kernel, a linear model and a network, blended."""
 
     # In the order in which a time budget serves them.
-    members = [TabularLightGBM, TabularKernel, TabularDeepTrees, TabularLinear, TabularMlp]
+    members = [
+        TabularLightGBM,
+        TabularSeasonal,
+        TabularLags,
+        TabularKernel,
+        TabularDeepTrees,
+        TabularLinear,
+        TabularMlp,
+    ]
     blender = SteadyWeights()
