@@ -1,5 +1,6 @@
 """Which column is which, in the layouts that graphs are published in."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import xp
 from support import advised, write
 from xp.core.context import Report, using
+from xp_experiments.knowledge_graph.__main__ import to_euler
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 
 TRIPLE = ["head", "relation", "tail"]
@@ -123,6 +125,14 @@ def test_an_order_with_one_sign_against_it_is_refused_with_both_options():
 
     assert_same(read(other.task)[0], facts)
     assert_same(read(usual.task)[0], facts[["head", "tail", "relation"]])
+
+
+def test_the_converter_takes_the_same_advice():
+    save(ring().assign(rating=numbers("rating")))
+
+    to_euler(Path("data"), Path("euler"), settings=["columns=head,relation,tail,skip"])
+
+    assert len(json.loads(Path("euler/graph.json").read_text())["edges"]) == 360
 
 
 def test_a_test_file_in_another_order_is_refused():

@@ -125,7 +125,7 @@ def test_clips_whose_label_is_missing_are_left_out_and_counted(data):
     assert set(found.rows.index) == {name for name, _ in rows[4:]}
     assert notes[0].startswith("Left out 4 training clips")
     np.testing.assert_array_equal(task.read_labelled(data / LABELS).labels, found.labels)
-    assert task.read_test(data / LABELS).rows.index.equals(found.rows.index)
+    assert task.read_test(data / LABELS).rows.index.tolist() == [name for name, _ in rows]
     assert len(task.read_test(data / "hack_lip_train").rows) == 12
 
 

@@ -76,7 +76,12 @@ def test_tabs_without_quoting_keep_every_pair(names):
 def test_lcqmc_has_no_header(ids, test_labels):
     tabbed("train.txt", None, *ids, FIRST, SECOND, LABELS)
     tabbed("test.txt", None, *ids, FIRST, SECOND, *test_labels)
-    assert_whole(read()[1])
+    answers = write("answers.csv", "id,label\n5,1\n6,0\n7,1\n8,0\n")
+
+    task, data, _ = read()
+
+    assert_whole(data)
+    assert task.read_answers(answers, data.test.layout).labels.tolist() == LABELS
 
 
 @pytest.mark.parametrize("form", ["xlsx", "jsonl", "csv.zip", "parquet"])
@@ -106,6 +111,8 @@ def test_the_advice_names_columns_of_other_names(names):
     task, data, _ = read(texts.task.set_params(target=target.task.target))
 
     assert_whole(data)
+    with pytest.raises(xp.InputError, match="Unknown column 'absent'"):
+        read(QuestionPairs(texts=(names[0], "absent")))
     asked = pd.DataFrame({names[0]: FIRST, names[1]: SECOND})
     assert task.parse(asked)["q1"].tolist() == data.rows["q1"].tolist()
 

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -11,14 +12,26 @@ from xp_experiments.knowledge_graph.data.reading import read_graph
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 
 
-def to_euler(data: Path, out: Path, encoding: str = KnowledgeGraph.encoding) -> None:
+def to_euler(
+    data: Path,
+    out: Path,
+    encoding: str = KnowledgeGraph.encoding,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", help="columns= or encoding=")
+    ] = None,
+) -> None:
     """Write the graph in the folder DATA into the new folder OUT, as Euler's JSON."""
+    given: dict[str, Any] = dict(setting.partition("=")[::2] for setting in settings or ())
     try:
+        if others := given.keys() - {"columns", "encoding"}:
+            raise xp.InputError(f"--set takes columns and encoding, not {xp.listed(others)}.")
         if not data.is_dir():
             raise xp.InputError(f"There is no folder {data}.")
         if out.exists() and (out.is_file() or any(out.iterdir())):
             raise xp.InputError(f"{out} exists already. Name a new or empty folder.")
-        print(euler.write(read_graph(data, encoding, KnowledgeGraph.held_out_share), out))
+        columns = given["columns"].split(",") if "columns" in given else None
+        encoding, share = given.get("encoding", encoding), KnowledgeGraph.held_out_share
+        print(euler.write(read_graph(data, encoding, share, columns=columns), out))
     except xp.XpError as error:
         print(f"Error: {error}", file=sys.stderr)
         raise typer.Exit(error.exit_status) from error

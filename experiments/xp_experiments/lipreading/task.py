@@ -13,6 +13,7 @@ from xp_experiments.lipreading.clips import Clip, SentClip, find_clips
 
 _CLIPS_PER_PIECE = 1000
 _MOST_SLIPS = 0.1  # a smaller share of codes of another length may be typing errors
+_ENDING = re.compile(r"(\.\w+?)(\.(gz|zip|bz2|xz))?$")
 _SPLIT = re.compile(r"(?i)_(train|test)$")
 
 
@@ -68,13 +69,15 @@ class Clips(xp.Task):
     def read_test(self, folder: Path) -> xp.Unlabelled:
         """A data folder, a folder of clips, or a file of labels beside the clips that it lists."""
         if folder.is_file():
-            rows = self._labelled(folder)[0]
-            return xp.Unlabelled(rows, rows[[]])
-        is_data = any(_SPLIT.search(path.name) for path in folder.iterdir())
-        rows = self._rows(xp.require_file(folder, f"{self.prefix}_test") if is_data else folder)
+            ids = listings.read(folder, "label", self.encoding)["id"]
+            rows = self._clips_of(folder, ids).loc[pd.Index(ids)]
+        elif any(_SPLIT.search(path.name) for path in folder.iterdir()):
+            rows = self._rows(xp.require_file(folder, f"{self.prefix}_test"))
+        else:
+            rows = self._rows(folder)
         if len(empty := _empty(rows)):
             xp.current().report.note(f"Guessed the label of {_counted(empty, 'empty test clip')}.")
-        example = xp.find_sample(folder)
+        example = xp.find_sample(folder) if folder.is_dir() else None
         layout = listings.read_sample(example, rows.index, self.encoding) if example else rows[[]]
         return xp.Unlabelled(rows, layout)
 
@@ -111,6 +114,8 @@ class Clips(xp.Task):
         return pd.DataFrame({"frames": rows["clip"].map(len).where(lambda files: files != 1)})
 
     def _rows(self, folder: Path) -> pd.DataFrame:
+        if folder.is_file():
+            raise xp.InputError(f"{folder} should be a folder of clips. Unpack it.")
         clips, digests = find_clips(folder, self.frames), []
         for clip in clips.values():
             digests.append(clip.digest())
@@ -118,25 +123,27 @@ class Clips(xp.Task):
         columns = {"clip": list(clips.values()), "digest": digests, "folder": folder.name}
         return pd.DataFrame(columns, index=pd.Index(list(clips), name="id"))
 
+    def _clips_of(self, listing: Path, ids: pd.Series) -> pd.DataFrame:
+        """All clips of the folder that has the listing's name, which must hold these."""
+        folder = xp.require_file(listing.parent, _ENDING.sub("", listing.name))
+        rows = self._rows(folder)
+        xp.refuse_first(~ids.isin(rows.index), ids, listing, f"has a label but no clip in {folder}")
+        return rows
+
     def _labelled(self, place: Path) -> tuple[pd.DataFrame, pd.Series, Path]:
         """The clips that have a label and frames, their labels by line, and the labels' file."""
         name, note = f"{self.prefix}_train", xp.current().report.note
-        if place.is_file():
-            path, place, name = place, place.parent, xp.tables_in(place.parent).get(place, name)
-        else:
+        path = place
+        if place.is_dir():
             path = listings.find(place, name) or xp.require_file(place, f"{name}.txt")
-        table, rows = (
-            listings.read_labels(path, self.encoding),
-            self._rows(xp.require_file(place, name)),
-        )
-        absent = ~table["id"].isin(rows.index)
-        xp.refuse_first(absent, table["id"], path, f"has a label but no clip in {place / name}")
+        table = listings.read_labels(path, self.encoding)
+        rows = self._clips_of(path, table["id"])
         if len(unlabelled := rows.index.difference(table["id"])):
             note(f"Left out {_counted(unlabelled, 'training clip')} without a label.")
         if len(empty := _empty(rows).difference(unlabelled)):
             note(f"Left out {_counted(empty, 'empty training clip')}.")
         if (table := table[~table["id"].isin(empty)].sort_values("id")).empty:
-            raise xp.InputError(f"Every labelled clip in {place / name} is empty.")
+            raise xp.InputError(f"Every labelled clip of {path} is empty.")
         return rows.loc[pd.Index(table["id"])], table["label"], path
 
     def _speakers(self, folder: Path, ids: pd.Index) -> xp.Array | None:

@@ -60,12 +60,13 @@ def question_cells(table: pd.DataFrame) -> tuple[tuple[str, ...], list[pd.Series
 
 
 def require_questions(
-    table: pd.DataFrame, source: object
+    table: pd.DataFrame, source: object, *, is_training: bool = False
 ) -> tuple[tuple[str, ...], list[pd.Series]]:
+    """Only a training file may choose other names, since the rest must follow it."""
     if (found := question_cells(table)) is None:
         raise xp.InputError(
             f"{source} needs the columns q1 and q2, or question1 and question2. "
-            f"It has: {xp.listed(table.columns, 8)}.{texts_advice(table)}"
+            f"It has: {xp.listed(table.columns, 8)}." + (texts_advice(table) if is_training else "")
         )
     return found
 
@@ -101,6 +102,13 @@ class PairFiles:
         ):
             yield self.renamed(piece if names is None else piece.set_axis(names, axis=1))
 
+    def check_names(self, path: Path) -> None:
+        """Refuse an option that names a column which the training file lacks."""
+        if given := [*(self.texts or ()), *filter(None, [self.target])]:
+            header = list(next(xp.stream_table(path, header=True, encoding=self.encoding)))
+            for name in given:
+                xp.find_column(name, header, path)
+
     def renamed(self, table: pd.DataFrame) -> pd.DataFrame:
         given = {**dict(zip(TEXTS, self.texts or (), strict=False)), LABELS[0]: self.target}
         found = {usual: xp.match_name(name, list(table)) for usual, name in given.items() if name}
@@ -121,6 +129,8 @@ class PairFiles:
         texts = [name for name in head if not _are_numbers(head[name])]
         labels = [name for name in head if _start_as_labels(head[name])][-1:]
         if len(texts := [name for name in texts if name not in labels]) != len(TEXTS):
+            return None
+        if column(headed, *LABELS, "id") is not None and not labels:  # such as a file of answers
             return None
         if not (labels or self.lacks_header):  # nothing tells two headings from two questions
             return None

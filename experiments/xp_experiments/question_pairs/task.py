@@ -60,11 +60,10 @@ class QuestionPairs(xp.Task):
             replace(self._files, lacks_header=False).names_without_header(path) is not None
         )
         table = self._files.read(path)
-        if self.target and files.LABELS[0] not in table:
-            xp.find_column(self.target, list(table), path)
+        self._files.check_names(path)
         self.target_ = xp.Classes([str(1 - self.positive), str(self.positive)])
         self.questions_ = None
-        if files.require_questions(table, path)[0] == files.IDS:
+        if files.require_questions(table, path, is_training=True)[0] == files.IDS:
             if listing is None:
                 cause = f"{path} has q1 and q2, and there is no question.csv to look them up in."
                 raise xp.InputError(cause + files.texts_advice(table))

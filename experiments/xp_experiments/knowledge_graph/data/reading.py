@@ -78,7 +78,8 @@ def read_test_texts(
 def _only_table(folder: Path) -> Path:
     named = {fact_files.find_split(folder, split) for split in SPLITS}
     tables = [path for path in fact_files.tables_in(folder) if path not in named]
-    if len(tables) != 1:
+    texts = [path for path in tables if path.suffix.lower() in (".txt", ".tsv", ".csv", ".gz")]
+    if len(tables := texts or tables) != 1:  # a download's archive may lie beside its file
         held = xp.listed(sorted(path.name for path in folder.iterdir()), 8)
         raise xp.InputError(
             f"{folder} needs train.txt, a single file of facts, or Euler's graph JSON. "
