@@ -24,6 +24,11 @@ def test_a_config_reads_the_same_however_it_was_saved(text):
     assert read(text) == Config({"model": {"num_leaves": "8"}}, "quick")
 
 
+def test_a_config_keeps_its_texts():
+    assert read('{"a": "x \u2028", "b": "\\ud83d\\ude00"}').settings == {"a": "x \u2028", "b": "😀"}
+    assert read("a: |\n  x\n  \ty\n").settings == {"a": "x\n\ty\n"}
+
+
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 

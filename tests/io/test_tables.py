@@ -75,6 +75,7 @@ def test_a_table_reads_the_same_however_it_was_saved(how):
 def test_a_file_without_a_header_may_have_a_title_or_a_header_after_all(text):
     table = read(text, names=NAMES, separator="\t", quoted=False)
     assert (list(table), table.to_numpy().tolist()) == (NAMES, ROWS)
+    assert xp.count_columns(Path("table.csv"), separator="\t", quoted=False) == 3
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,7 @@ def test_a_file_without_a_header_may_have_a_title_or_a_header_after_all(text):
         ),
         (",a\n0,x\n1,y\n", {}, "0|x|1|y"),
         ("a;b\n1,5;2,5\n3,5;4,5\n", {}, "1,5|2,5|3,5|4,5"),
+        ("a\tb\n```\t\n1\t2\n", {}, "```||1|2"),
         ("#,a\n1,x\n2,y\n", {}, "1|x|2|y"),
         ('a,b\n5" nail,1\n6" nail,2\n', {}, '5" nail|1|6" nail|2'),
     ],

@@ -201,9 +201,9 @@ def test_a_column_that_is_mostly_unreadable_is_refused_though_training_had_stray
     assert "60 of 60 cells are not a number" in refusal()
 
 
-@pytest.mark.parametrize("new", [["shop 8", "shop 9"], ["shop 1", "shop 1", "Rome"]])
+@pytest.mark.parametrize("new", [["shop 8", "shop 9"], ["shop 1", "shop 1", "Rome"], ["July"]])
 def test_new_things_and_a_few_new_categories_are_welcome(new):
-    folder(shop=split(["shop 1", "shop 2"], new))
+    folder(shop=split(["shop 1", "shop 2", "May"], new))
     assert set(read()[1].test.rows["shop"]) == set(new)
 
 

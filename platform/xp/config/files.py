@@ -1,5 +1,6 @@
 """Config files: YAML or JSON with the dotted keys of `--set`, flat or nested."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -44,11 +45,15 @@ def read_config(path: Path) -> Config:
 
 def _content(text: str, path: Path) -> Any:
     """Tabs and no-break spaces count as indentation unless the text is right as it stands."""
+    with suppress(ValueError, RecursionError):
+        json.loads(text)  # whose strings may hold what YAML takes for a line break
+        text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
     mended = _INDENT.sub(lambda found: found[0].expandtabs(4).replace("\xa0", " "), text)
+    mended = mended.replace(":\xa0", ": ")
     if text != mended:
         with suppress(yaml.YAMLError):
             _check_size(text, path)
-            if not re.search(r"^ *\xa0.*:(\s|$)", text, re.MULTILINE):
+            if not re.search(r"^ *\xa0.*:(\s|$)|^ *[\w.]+:\xa0", text, re.MULTILINE):
                 return yaml.load(text, _Loader)
     _check_size(mended, path)
     return yaml.load(mended, _Loader)

@@ -53,9 +53,9 @@ class SideTable:
         last = np.where(stop > start, stop - 1, -1)
         columns = {n: v.take(last, allow_fill=True) for n, v in lookup.known.items()}
         columns = {n: v if v.dtype == "str" else v.to_numpy() for n, v in columns.items()}
-        if self.is_many:
+        if self.is_many or not columns:  # a bare list of keys says who is on it
             columns["count"] = (stop - start).astype(np.float64)
-            if self.clock:
+            if self.clock and self.is_many:
                 columns["time since last"] = now - pd.api.extensions.take(
                     lookup.times, last, allow_fill=True
                 )

@@ -31,6 +31,10 @@ def look_like_dates(text: pd.Series) -> Array:
     return np.asarray(text.str.fullmatch(pattern), dtype=bool)
 
 
+def is_month(word: str) -> bool:
+    return bool(re.fullmatch(_MONTH, word))
+
+
 class Spellings:
     """Distinct cells, and the dates that they are under each order of day, month and year."""
 

@@ -14,7 +14,7 @@ Row: TypeAlias = tuple[int, list[str] | None]  # its first line, and None if a q
 
 SEPARATORS = "\t;,|"
 
-_BLANK = re.compile(r" *\n?|```\w*\s*")
+_BLANK = re.compile(r"(```\w*)? *\n?")
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 
 

@@ -43,12 +43,15 @@ def as_folder(data: Any = None, train: Any = None, test: Any = None) -> Path | N
 
     def write(folder: Path) -> None:
         for name, path in files.items():
-            (folder / name).symlink_to(path)
+            try:
+                (folder / name).symlink_to(path)
+            except OSError:  # Windows lets few users make links
+                shutil.copy(path, folder / name)
         for name, frame in frames.items():
             frame.to_parquet(folder / f"{name}.parquet", index=False)
 
-    # A file is linked, so its folder lasts through edits and needs no room.
-    return _made(fingerprint({name: str(path) for name, path in files.items()}, frames), write)
+    versions = {name: (str(path), path.stat().st_mtime_ns) for name, path in files.items()}
+    return _made(fingerprint(versions, frames), write)
 
 
 def as_pandas(frame: Any) -> pd.DataFrame:

@@ -60,15 +60,15 @@ def bare(text: pd.Series, unit: str = "") -> pd.Series:
         text = text.str.replace(rf" ?[{unit}] ?", "", regex=True)
     elif unit:
         text = text.str.removesuffix(unit).str.rstrip()
-    if text.str.contains(r"^\(|-$").any():  # without cents, `2-` may be a grade
-        text = text.str.replace(r"^\((.+)\)$|^([\d.,]+[.,]\d\d)-$", r"-\1\2", regex=True)
+    if text.str.contains(r"^\(|-$").any():  # without a fraction, `2-` may be a grade
+        text = text.str.replace(r"^\((.+)\)$|^([\d.,]+[.,]\d+)-$", r"-\1\2", regex=True)
     return text
 
 
 def fits(bare_text: pd.Series, mark: Mark) -> Array:
     """Which cells are numbers, if this is the decimal mark."""
     pattern = rf"[+-]?(({_SPELLINGS[mark]})([eE][+-]?\d+)?|(?i:inf|infinity))"
-    return np.asarray(bare_text.str.fullmatch(pattern), dtype=bool)
+    return np.asarray(bare_text.str.fullmatch(pattern) & bare_text.str.isascii(), dtype=bool)
 
 
 def spelt_numbers(bare_text: pd.Series, mark: Mark) -> Array:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from xp.core import Array, listed
 from xp.core.memory import release_freed
-from xp.io import cells
+from xp.io import cells, dates
 from xp.io.cautions import Mismatch, caution, option
 from xp.io.cells import FileStyle
 from xp.io.kinds import (
@@ -134,7 +134,8 @@ class Schema:
 
 
 def _pattern(value: str) -> str:
-    value = value.strip()
+    if dates.is_month(value := value.strip()):
+        return "#"
     return "0" * len(value) if value.isdigit() else re.sub(r"[\da-f]{6,}|\d+", "#", value)
 
 

@@ -28,7 +28,8 @@ from xp.io.paths import format_of, open_text
 OTHER_FORMATS = (".arff", ".xls", ".json", ".feather", ".pkl", ".h5", ".dta", ".sav", ".rds", ".7z")
 
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|итого|всего|合计):?\s*")
-_DAMAGED = (ArrowException, OSError, EOFError, LookupError, zlib.error, lzma.LZMAError, BadZipFile)
+_DAMAGED = (OSError, EOFError, LookupError, ValueError, RuntimeError)
+_DAMAGED_INSIDE = (ArrowException, BadZipFile, lzma.LZMAError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def _explained(path: Path, encoding: str) -> Iterator[None]:
             f"{path} is not {encoding.removesuffix('-sig')} text{where}. Save it as UTF-8, "
             "or name its encoding, such as --set encoding=cp1252 or --set encoding=utf-16"
         ) from error
-    except _DAMAGED as error:
+    except (*_DAMAGED, *_DAMAGED_INSIDE) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
@@ -218,6 +219,19 @@ def read_lines(path: Path, encoding: str = "utf-8-sig") -> Iterator[str]:
     """
     with _explained(path, encoding):
         yield from DelimitedText(partial(open_text, path, encoding), path).lines()
+
+
+def count_columns(path: Path, **options: Any) -> int:
+    """Count the columns of a table, for a format that comes in several widths.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+    **options : object
+        As in `read_table`.
+    """
+    return int(TableFile(path, header=False, **options).head().shape[1])
 
 
 def _pieces(file: TableFile, exact: bool, keep_empty: bool) -> Iterator[pd.DataFrame]:

@@ -1,9 +1,9 @@
 """Formats whose cells have types: Parquet, JSON lines and Excel."""
 
 import json
-import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
+from csv import QUOTE_ALL
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -92,13 +92,15 @@ def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def sheet_as_csv(path: Path) -> str:
-    """The first sheet of a workbook, with every cell in quotes."""
+    """The first sheet of a workbook that has several columns, with every cell in quotes."""
     try:
-        with open_bytes(path) as file, warnings.catch_warnings(action="ignore"):
-            book = pd.ExcelFile(BytesIO(file.read()), engine="calamine")
-            sheet = book.parse(header=None, dtype=object, na_filter=False)
+        with open_bytes(path) as file:
+            options = {"header": None, "dtype": object, "na_filter": False, "engine": "calamine"}
+            sheets = pd.read_excel(BytesIO(file.read()), sheet_name=None, **options)
+        name = max(sheets, key=lambda name: min(sheets[name].shape) > 1)
     except Exception as error:  # the library has no base class for a damaged workbook
         raise InputError(f"Cannot read {path}: {error}") from error
-    if len(book.sheet_names) > 1:
-        current().report.note(f"{path.name}: read only the sheet {book.sheet_names[0]!r}.")
-    return str(sheet.to_csv(header=False, index=False, quoting=1, lineterminator="\n"))
+    if len(sheets) > 1:
+        current().report.note(f"{path.name}: read only the sheet {name!r}.")
+    text = sheets[name].to_csv(header=False, index=False, quoting=QUOTE_ALL, lineterminator="\n")
+    return str(text)

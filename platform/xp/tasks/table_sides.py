@@ -86,43 +86,32 @@ def learn_tables(
     clock_of: Callable[[list[pd.DataFrame]], Clock | None],
 ) -> dict[str, SideTable]:
     """The tables that are `wanted`, or else all that surely belong to the rows."""
-    tables: dict[str, SideTable] = {}
-    for request in list(candidates) if wanted is None else wanted:
+    clock, tables = clock_of(main.parts), {}
+    if wanted is None:
+        tables = dict(_guessed(candidates, main, clock))
+    for request in wanted or ():
         name, _, keys = (request, "", "") if request in candidates else request.partition(":")
-        if (
-            found := match_name(name, candidates) or match_name(name.partition(".")[0], candidates)
-        ) is None:
+        found = match_name(name, candidates) or match_name(name.partition(".")[0], candidates)
+        if found is None:
             raise unknown("table", name, candidates)
-        files, report = candidates[found], Report()
-        is_prose = files.files[0].path.suffix.lower() == ".txt"
-        if wanted is None and (is_prose or table_files.holds_answers(found)):
-            continue
-        try:
-            with using(report=report):
-                tables[found] = _learn(files, keys, main, clock_of(main.parts), wanted is None)
-        except InputError as error:
-            if wanted is not None:
-                raise
-            caution(f"{files} is not used. {error}")
-        else:
-            current().report.absorb(report)
+        tables[found] = _learn(candidates[found], keys, main, clock, is_guess=False)
     # A table with one row for each key may be what tells the rows' time.
     parts = [joined(part, [t for t in tables.values() if not t.is_many]) for part in main.parts]
-    clock = clock_of(main.parts) or clock_of(parts)
-    for name, table in list(tables.items()):
-        knows_time = clock and (table.is_many or {*clock.columns} <= {*main.parts[0]})
-        timed = replace(table, clock=clock).with_rows(table.rows)
-        if knows_time and timed.times(table.rows) is not None and not _is_keyed_by(table, clock):
-            tables[name] = table = timed
-        elif clock and table.is_many:
+    timed = {
+        name: _timed(t, clock or (clock_of(parts) if t.is_many else None))
+        for name, t in tables.items()
+    }
+    for name, table in timed.items():
+        if table is None:
             problem = f"{candidates[name]} has no dates, so it may tell of a row's future."
             if wanted is None:
+                advice = option("tables", [*(n for n in timed if timed[n]), name])
+                problem += f" It is not used, unless you name it: {advice}"
                 del tables[name]
-                advice = option("tables", [*tables, name])
-                caution(f"{problem} It is not used, unless you name it: {advice}")
-                continue
             caution(problem)
-        _mention(table, candidates[name], parts)
+        if name in tables:
+            tables[name] = table or tables[name]
+            _mention(tables[name], candidates[name], parts)
     return dict(sorted(tables.items(), key=lambda pair: pair[1].is_many))
 
 
@@ -143,63 +132,91 @@ def renewed(table: SideTable, pieces: Iterator[pd.DataFrame], source: object) ->
     return table.with_rows(rows)
 
 
+def _guessed(
+    candidates: dict[str, SideFiles], main: MainRows, clock: Clock | None
+) -> Iterator[tuple[str, SideTable]]:
+    for name, files in candidates.items():
+        if files.files[0].path.suffix.lower() == ".txt" or table_files.holds_answers(name):
+            continue
+        try:
+            with using(report=Report()) as context:
+                table = _learn(files, "", main, clock, is_guess=True)
+        except InputError as error:
+            caution(f"{files} is not used. {error}")
+        else:
+            current().report.absorb(context.report)
+            yield name, table
+
+
+def _timed(table: SideTable, clock: Clock | None) -> SideTable | None:
+    """The table as rows may see it at their time. None for events that have no dates."""
+    if clock is None or (not table.is_many and {*clock.columns} <= {*table.keys}):
+        return table  # such as the weather of the row's own day
+    timed = replace(table, clock=clock).with_rows(table.rows)
+    if timed.times(table.rows) is not None:
+        return timed
+    return None if table.is_many else table
+
+
 def _learn(
-    files: SideFiles, named: str, main: MainRows, clock: Clock | None, is_guess: bool
+    files: SideFiles, named: str, main: MainRows, clock: Clock | None, *, is_guess: bool
 ) -> SideTable:
     head, kinds = next(files.pieces()), main.kinds
     targets = list(match_names(main.targets, head.columns).values())
     if is_guess and targets:
         advice = option("extra_train", str(files.files[0].path))
         raise InputError(f"It holds the target. If it has more rows to train on: {advice}")
-    if named:
-        pairs = (key.partition("=") for key in named.split("+"))
-        shared = {
-            find_column(a, kinds, "the rows"): find_column(b or a, head, files) for a, _, b in pairs
-        }
-    else:
-        shared = _shared_columns(files.name, list(head), kinds)
-    times = match_names(clock.columns if clock else (), head.columns)
-    alike = {n: c for n, c in (times | shared).items() if n in kinds}
-    cells = (
-        pd.concat((piece[list(set(alike.values()))] for piece in files.pieces()), ignore_index=True)
-        if alike
-        else head[[]]
+    shared = _named_columns(named, list(head), kinds, files) or _shared_columns(
+        files.name, list(head), kinds
     )
-    style = main.schema.style
-    typed = pd.DataFrame({n: kinds[n].read(cells[c], files, style)[0] for n, c in alike.items()})
-    keys = list(shared) if named else _key(typed[list(shared)], main, times, is_guess)
-    if not keys:
-        example = option("tables", [f"{files.name}:{next(iter(kinds), 'KEY')}={head.columns[0]}"])
-        raise InputError(
-            f"No column of {files} names rows of both files. Name a key, as in: {example}"
-        )
-    # Keys and times are read as in the main table.
-    fixed = {name: alike[name] for name in (*keys, *times) if name in alike}
-    others = [name for name in head if name not in (*fixed.values(), *targets)]
-    if (
-        is_guess
-        and not [name for name in others if name not in shared.values()]
-        and len(head.columns) > 2
-    ):
+    if is_guess and len(shared) == head.shape[1] > 2:
         raise InputError("It has no column that the rows lack.")
     mark = decimal_mark(head, expects_commas=files.files[0].may_have_decimal_commas)
-    style = replace(style, decimal=mark or style.decimal)
+    style = replace(main.schema.style, decimal=mark or main.schema.style.decimal)
+
+    # Keys and times are read as in the main table.
+    times = match_names(clock.columns if clock else (), head.columns)
+    alike = {name: own for name, own in (times | shared).items() if name in kinds}
+    cells = pd.concat(piece[list({*alike.values()})] for piece in _numbered(files))
+    typed = pd.DataFrame({n: kinds[n].read(cells[c], files, style)[0] for n, c in alike.items()})
+    if not (keys := list(shared) if named else _key(typed[list(shared)], main, times, is_guess)):
+        advice = option("tables", [f"{files.name}:{next(iter(kinds), 'KEY')}={head.columns[0]}"])
+        raise InputError(f"{files} shares no key with all the rows. Name one, as in: {advice}")
+    fixed = {alike[name]: name for name in (*keys, *times) if name in alike}
+
+    others = [name for name in head if name not in (*fixed, *targets)]
     schema, rows, _ = learn_schema(lambda: _numbered(files), files, style, typed=others)
-    rows = rows.reset_index(drop=True).assign(**{fixed[name]: typed[name] for name in fixed})
-    schema = replace(schema, kinds=schema.kinds | {fixed[n]: _lenient(kinds[n]) for n in fixed})
+    numbers, categories = _to_sum_up(rows)
+    rows = rows.reset_index(drop=True).assign(**{own: typed[name] for own, name in fixed.items()})
+    borrowed = {own: _lenient(kinds[name]) for own, name in fixed.items()}
+    schema = replace(schema, kinds=schema.kinds | borrowed).opened(fixed)
     is_many = key_texts([typed[name] for name in keys]).dropna().has_duplicates
-    with using(resources=None):
-        roles = column_roles(rows.drop(columns=list(fixed.values())))
-    numbers = [n for n, role in roles.items() if role == "number" and not ID_NAME.fullmatch(n)]
-    categories = {
-        name: _common(rows[name]) if role == "category" else []
-        for name, role in roles.items()
-        if role in ("number", "category") and name not in numbers
-    }
-    schema = schema.opened(fixed.values())
     return SideTable(
-        files.name, rows, schema, {n: fixed[n] for n in keys}, is_many, numbers, categories
+        files.name, rows, schema, {n: alike[n] for n in keys}, is_many, numbers, categories
     )
+
+
+def _to_sum_up(rows: pd.DataFrame) -> tuple[list[str], dict[str, list[str]]]:
+    """The quantities, and the categories and numbered things with the values to count."""
+    roles = {
+        name: role for name, role in column_roles(rows).items() if role in ("number", "category")
+    }
+    numbers = [name for name in roles if roles[name] == "number" and not ID_NAME.fullmatch(name)]
+    others = [name for name in roles if name not in numbers]
+    return numbers, {
+        name: _common(rows[name]) if roles[name] == "category" else [] for name in others
+    }
+
+
+def _named_columns(
+    keys: str, columns: list[str], kinds: Collection[str], source: object
+) -> dict[str, str]:
+    """From `shop+item` or `city=name`."""
+    pairs = (key.partition("=") for key in keys.split("+") if key)
+    return {
+        find_column(ours, kinds, "the rows"): find_column(theirs or ours, columns, source)
+        for ours, _, theirs in pairs
+    }
 
 
 def _lenient(kind: Kind) -> Kind:
@@ -213,9 +230,8 @@ def _shared_columns(table: str, columns: list[str], kinds: Collection[str]) -> d
     if own := match_name("id", columns):
         singulars = {name_key(table), re.sub("e?s$", "", name_key(table)), name_key(table)[:-1]}
         if named := [n for n in kinds if name_key(n).removesuffix("id") in singulars]:
-            return {n: c for n, c in shared.items() if c != own} | {
-                named[0]: shared.get(named[0], own)
-            }
+            shared = {name: column for name, column in shared.items() if column != own}
+            shared.setdefault(named[0], own)
     return shared
 
 
@@ -257,11 +273,6 @@ def _agree(typed: pd.DataFrame, main: MainRows, id_: str, name: str) -> bool:
     return bool(ours.isin(theirs).sum() > 0.9 * main.parts[0].index.isin(typed[id_]).sum())
 
 
-def _is_keyed_by(table: SideTable, clock: Clock | None) -> bool:
-    """Such as the weather of the row's own day, which is no future."""
-    return clock is not None and not table.is_many and {*clock.columns} <= {*table.keys}
-
-
 def _numbered(files: SideFiles) -> Iterator[pd.DataFrame]:
     """Lines of a second file count on from the first's."""
     done = 0
@@ -283,5 +294,6 @@ def _mention(table: SideTable, source: object, parts: list[pd.DataFrame]) -> Non
     found = " and ".join(
         f"{s:.0%} of {n}" for s, n in zip(shares, ("training", "test"), strict=False)
     )
-    text = f"{how} {source} by {listed(table.keys)}{when}: it describes {found} rows."
+    columns = listed(name for name in table.rows if name not in table.keys.values())
+    text = f"{how} {source} ({columns}) by {listed(table.keys)}{when}. It describes {found} rows."
     (caution if shares[-1] < shares[0] / 2 or not shares[0] else current().report.note)(text)
