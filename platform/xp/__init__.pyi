@@ -140,3 +140,4 @@ from .text.encoder import SentenceEncoder as SentenceEncoder
 from .text.word_vectors import WordVectors as WordVectors
 from .tracking.ui import ui as ui
 from .tuning.space import FloatRange as FloatRange, IntRange as IntRange
+from .usercode.inputs.hooks import unheard as unheard
