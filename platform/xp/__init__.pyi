@@ -117,6 +117,7 @@ from .io.paths import (
     tables_in as tables_in,
 )
 from .io.tables import (
+    count_columns as count_columns,
     read_lines as read_lines,
     read_table as read_table,
     stream_table as stream_table,
