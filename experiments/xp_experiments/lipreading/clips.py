@@ -49,7 +49,8 @@ class StoredClip(Clip):
 
     def read(self, position: int) -> bytes:
         try:
-            return (self.folder / self.names[position]).read_bytes()
+            with xp.unheard():  # the cache knows a clip by its digest, wherever it lies
+                return (self.folder / self.names[position]).read_bytes()
         except OSError as error:
             raise xp.InputError(f"Cannot read {self.place(position)}: {error.strerror}.") from None
 
