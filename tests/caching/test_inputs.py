@@ -129,6 +129,23 @@ def test_a_checkpoint_is_not_resumed_after_an_input_has_changed():
     assert compute_step("key", "fit", fit).value is None
 
 
+@pytest.mark.parametrize("has_inotify", [True, False])
+def test_texts_that_only_look_like_paths_do_no_harm(has_inotify, monkeypatch):
+    if not has_inotify:
+        monkeypatch.setattr(inotify, "_new_queue", lambda: -1)
+    odd = [
+        "x" * 300 + ".csv",
+        "a/" * 3000,
+        "/",
+        "\0.txt",
+        "\ud800/a.b",
+        "~nobody/x",
+        "https://a.b/c",
+    ]
+    results = [remembered(lambda: sum(map(os.path.isfile, odd))) for _ in range(2)]
+    assert results == [(0, True), (0, False)]
+
+
 def test_what_a_step_writes_is_no_input():
     def work():
         cv2.imwrite("debug.png", np.random.default_rng().integers(255, size=(9, 9), dtype=np.uint8))

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from xp.usercode.inputs import states
+from xp.usercode.inputs.folders import isdir, isfile
 from xp.usercode.inputs.reach import is_module_path, words_of
 from xp.usercode.inputs.watch import Watch
 from xp.usercode.stored_files import FilePlan, Mirror
@@ -60,13 +61,13 @@ def pack(watch: Watch, example: pd.DataFrame, run_inputs: Mapping[str, str], row
             plan.variables |= {
                 name: str(Path(value).absolute()) for name, value in variables.items()
             }
-        elif watch.is_named(path) and path.is_file():
+        elif watch.is_named(path) and isfile(path):
             key = states.key(states.FILE, path)
             luggage.left_behind[key] = states.state_of(key)
     # As a link, `Path(__file__).resolve()` would lead outside.
     plan.missing += sorted(modules & luggage.spellings.keys())
     starts_of = (Path(word) for word in luggage.spellings.values())
-    plan.folders += sorted({str(p if p.is_dir() else p.parent) for p in starts_of})
+    plan.folders += sorted({str(p if isdir(p) else p.parent) for p in starts_of})
     return luggage
 
 
@@ -91,13 +92,13 @@ def _families(
 
 
 def _add(plan: FilePlan, path: Path, is_listed: bool) -> None:
-    if is_listed and path.is_dir():
+    if is_listed and isdir(path):
         plan.listed[str(path)] = sorted(each.name for each in path.iterdir())
-    elif path.is_dir():
+    elif isdir(path):
         plan.folders.append(str(path))
-    elif path.is_file():
+    elif isfile(path):
         log = Path(f"{path}{states.SQLITE_LOG}")
-        plan.files += [str(each) for each in (path, log) if each.exists()]
+        plan.files += [str(each) for each in (path, log) if isfile(each)]
         plan.missing += [str(log), f"{path}-shm", f"{path}-journal"]
     else:
         plan.missing.append(str(path))

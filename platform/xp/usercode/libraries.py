@@ -31,7 +31,7 @@ def provided_in(folder: str) -> dict[str, str]:
     """The top-level modules that an installer has put into a folder, with their releases."""
     try:
         names = _records(os.fspath(Path(folder).absolute()), Path(folder).stat().st_mtime_ns)
-    except OSError:
+    except (OSError, ValueError):
         return {}
     return _provided(names)
 

@@ -10,6 +10,9 @@ _MOST_FOLDERS = 5000  # below one root, nearest first
 _NO_DATA = {"mlruns", "__pycache__", "node_modules", "site-packages"}
 _ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 
+# Unlike the methods of `Path`, these are false for a text that is too long to be a path.
+exists, isdir, isfile = os.path.exists, os.path.isdir, os.path.isfile
+
 
 def tree(root: Path) -> Iterator[Path]:
     """A folder, those below it, and each link to a file, whose target may lie elsewhere."""
@@ -22,6 +25,14 @@ def tree(root: Path) -> Iterator[Path]:
                 folders, links = _entries(folder, identity, found.st_mtime_ns, found.st_nlink)
                 yield from (folder, *links)
                 waiting += folders
+
+
+def files_below(root: Path, endings: tuple[str, ...]) -> set[Path]:
+    found = set[Path]()
+    for folder in tree(root):
+        with suppress(OSError):
+            found |= {path for path in folder.iterdir() if path.name.endswith(endings)}
+    return found
 
 
 @lru_cache(maxsize=4 * _MOST_FOLDERS)

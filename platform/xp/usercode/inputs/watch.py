@@ -1,6 +1,7 @@
 """Gathers the inputs of a call from Python's hooks, the kernel and the loaders that it shares."""
 
 import os
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,12 +13,14 @@ from typing import Any
 from xp.core import passwords
 from xp.usercode import sources
 from xp.usercode.inputs import folders, hooks, states
+from xp.usercode.inputs.folders import exists, isdir, isfile
 from xp.usercode.inputs.hooks import Access, Caller
 from xp.usercode.inputs.inotify import OpenedFiles
 from xp.usercode.inputs.memos import Memos
 from xp.usercode.inputs.reach import Reachable, has_suffix, is_module_path, words_of
 
 _MOST_MENTIONS = 10_000  # more are a column of paths, whose folders are watched by then
+_PLACEHOLDER = re.compile(r"[}*]|%\d*[sd]")
 _DEVICES = ("/proc/", "/sys/", "/dev/")
 _NEVER_DATA = (".pyc", ".so", ".pyd", ".nbi", ".nbc", ".step", "-wal", "-shm", "-journal")
 # Other programs open these all the time, so they count only where the step names them.
@@ -33,7 +36,7 @@ def watching(call: Any, *, afresh: bool = False) -> Iterator["Watch"]:
             watch = Watch(Reachable(call))
             memos = Memos(watch.reach, afresh=afresh)
             watch.seen = memos.inherited
-            if watch.reach.has_user_code or any(map(_exists, watch.mentioned)):
+            if watch.reach.has_user_code or any(map(exists, watch.mentioned)):
                 stack.callback(watch.ask_kernel().close)
         stack.enter_context(hooks.listening(watch.hear, to_user_code=watch.reach.has_user_code))
         stack.callback(_innermost.reset, _innermost.set(watch))
@@ -70,7 +73,7 @@ class Watch:
         self._kernel = OpenedFiles()
         for path in folders.tree(self.project) if self.reach.has_user_code else ():
             self._kernel.add(path)
-        cells = [_absolute(cell) for cell in self.reach.cells if _exists(cell) and has_suffix(cell)]
+        cells = [_absolute(cell) for cell in self.reach.cells if exists(cell) and has_suffix(cell)]
         for path in [*self.mentioned, *(cell.parent for cell in cells)]:
             self._mention(path)
         return self._kernel
@@ -79,7 +82,7 @@ class Watch:
         if access is Access.VARIABLE:
             if caller is Caller.USER and name not in self.variables:
                 self.variables.add(name)
-                if _exists(value := os.environ.get(name, "")):
+                if exists(value := os.environ.get(name, "")):
                     self._mention(_absolute(value))
             return
         is_relevant = caller is not Caller.OTHER or access in (Access.READ, Access.WRITE)
@@ -99,17 +102,17 @@ class Watch:
         edited = {path for path, first in first_seen.items() if states.signature(path) != first}
         written = self._paths[Access.WRITE] & edited
         read = (self._paths[Access.READ] | self._paths[Access.WRITE]) - written
-        unsettled = {path for path in read & edited if path.is_file()}
+        unsettled = {path for path in read & edited if isfile(path)}
         listed, looked = set(self._paths[Access.LIST]), self._paths[Access.LOOK] - written
         if self._kernel:
             native = self._opened_natively(self._kernel, edited) - written
             unsettled |= native & self._kernel.modified_after_reading
             # Native code that finds files by itself may find a new one next time.
-            listed |= {f for p in native - read if not self.is_named(p) for f in self._above(p)}
+            listed |= self._above({path for path in native - read if not self.is_named(path)})
             read |= native
         is_users = self.reach.has_user_code
         read = {path for path in read if path.suffix != ".py" or self.is_named(path)}
-        read = {path for path in read if self._is_data(path) and (is_users or path.is_file())}
+        read = {path for path in read if self._is_data(path) and (is_users or isfile(path))}
         keys = [states.key(states.FILE, path) for path in read]
         keys += [states.key(states.KIND, path) for path in looked - read if self._is_data(path)]
         keys += [states.key(states.LISTING, path) for path in listed if self._is_data(path)]
@@ -121,7 +124,7 @@ class Watch:
     def missing_mentions(self) -> dict[str, str]:
         """Native code that looks for a file in vain leaves no trace, but the name does."""
         names = self.mentioned - self._paths[Access.WRITE] if self.reach.has_user_code else ()
-        absent = (p for p in names if has_suffix(p.name) and self._is_data(p) and not _exists(p))
+        absent = (p for p in names if has_suffix(p.name) and self._is_data(p) and not exists(p))
         return {states.key(states.KIND, path): states.MISSING for path in absent}
 
     def _note(self, access: Access, path: Path, caller: Caller) -> None:
@@ -140,10 +143,10 @@ class Watch:
         self._paths[Access.MENTION].add(path)
         self.mentioned.add(path)
         self._first_seen.setdefault(path, states.signature(path))
-        if not _exists(path) and not has_suffix(path.name):
+        if not exists(path) and not has_suffix(path.name):
             path = path.parent  # it may be the start of a name, as in f"/data/week_{number}.png"
-        if _exists(path) and path != Path(tempfile.gettempdir()):
-            is_tree = path.is_dir() and not self.project.is_relative_to(path)
+        if exists(path) and path != Path(tempfile.gettempdir()):
+            is_tree = isdir(path) and not self.project.is_relative_to(path)
             for each in folders.tree(path) if is_tree else [path]:
                 self._kernel.add(each)
 
@@ -157,43 +160,37 @@ class Watch:
         return {
             path
             for path in found
-            if path.is_file() and path.stat()[1:3] not in printed_to
+            if isfile(path) and path.stat()[1:3] not in printed_to
             if not (path.name.startswith(".") or path.name.endswith(_SELDOM_DATA))
             or self.is_named(path)
         }
 
     def _all_that_may_be_named(self) -> set[Path]:
         """Without the kernel's word: what is mentioned, and whatever ends like a mentioned name."""
-        found = {path for path in self.mentioned.copy() if path.is_file()}
-        endings = {Path(word).name for word in self.words if has_suffix(word)}
-        endings |= {Path(cell).suffix for cell in self.reach.cells if has_suffix(cell)}
-        patterns = tuple(
-            ending.replace("%s", "}").replace("*", "}").split("}")[-1] for ending in endings
-        )
+        mentioned = self.mentioned.copy()
+        found = set(filter(isfile, mentioned))
+        names = {Path(word).name for word in self.words if has_suffix(word)}
+        names |= {Path(cell).suffix for cell in self.reach.cells if has_suffix(cell)}
+        endings = tuple(_PLACEHOLDER.split(name)[-1] for name in names)
         roots = {
-            p for p in self.mentioned.copy() if _exists(p) and not self.project.is_relative_to(p)
+            path for path in mentioned if isdir(path) and not self.project.is_relative_to(path)
         }
-        known = {f for path in found | self._paths[Access.READ] for f in path.parents}
+        searched = {folder for path in found | self._paths[Access.READ] for folder in path.parents}
         for root in {self.project, *roots}:
-            is_wanted_whole = root in roots and root not in known
-            for folder in folders.tree(root) if root.is_dir() else ():
-                with suppress(OSError):
-                    files = folder.iterdir()
-                    found |= {p for p in files if is_wanted_whole or p.name.endswith(patterns)}
+            is_read_whole = root in roots and root not in searched
+            found |= folders.files_below(root, ("",) if is_read_whole else endings)
         return found
 
-    def _above(self, path: Path) -> Iterator[Path]:
-        """A file's folder and, inside the project or a mentioned folder, those above that."""
-        for folder in path.parents:
-            is_inside = not {self.project, *self._paths[Access.MENTION]}.isdisjoint(
-                (folder, *folder.parents)
-            )
-            if is_inside and not self.project.is_relative_to(folder):
-                yield folder
+    def _above(self, paths: set[Path]) -> set[Path]:
+        """These files' folders and those above them, inside the project or a mentioned folder."""
+        roots = {self.project, *self._paths[Access.MENTION]}
+        above = {each for folder in {p.parent for p in paths} for each in (folder, *folder.parents)}
+        inside = (folder for folder in above if not roots.isdisjoint((folder, *folder.parents)))
+        return {folder for folder in inside if not self.project.is_relative_to(folder)}
 
     def _may_be_path(self, word: str) -> bool:
         if self.reach.has_user_code:
-            return has_suffix(word) or Path(word).name != word or _exists(word)
+            return has_suffix(word) or Path(word).name != word or exists(word)
         return word in self.reach.texts and (has_suffix(word) or Path(word).name != word)
 
     def _is_data(self, path: Path) -> bool:
@@ -207,7 +204,3 @@ class Watch:
 
 def _absolute(name: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111 - keeps links
-
-
-def _exists(name: str | Path) -> bool:
-    return bool(name) and os.path.exists(name)  # noqa: PTH110 - false for a text that is too long
