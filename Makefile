@@ -27,7 +27,7 @@ test-oldest test-newest:
 	$(UV) compile pyproject.toml $(EXTRAS:%=--extra %) --resolution $(RESOLUTION) \
 		--only-binary :all: --excludes $(PLACE)/excluded.txt > $(PLACE)/requirements.txt
 	$(UV) install --no-deps --requirement $(PLACE)/requirements.txt --editable .
-	$(UV) install hypothesis playwright pytest pytest-xdist
+	$(UV) install hypothesis openpyxl playwright pytest pytest-xdist
 	$(PLACE)/bin/pytest -p no:cacheprovider $(TESTS)
 
 lint: $(READY)

@@ -98,6 +98,7 @@ def test_a_notebooks_classes_run_in_a_new_process(monkeypatch):
     assert again["same"] and Path(again["submission"]).read_text() == result.submission.read_text()
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="its task is compiled for Python 3.11")
 def test_a_run_of_the_first_release_is_repeated_from_its_source(project):
     with tarfile.open(ROOT / "tests/artifacts/format1/store.tar.xz") as archive:
         archive.extractall(project, filter="data")

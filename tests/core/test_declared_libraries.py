@@ -45,7 +45,7 @@ def test_every_library_that_is_imported_is_declared():
 @pytest.mark.parametrize("system", SYSTEMS, ids=lambda system: system["sys_platform"])
 def test_the_lock_has_what_its_packages_need_on(system):
     lines = (ROOT / "requirements.lock").read_text("utf-8").splitlines()
-    locked, system = names(lines, system), system | {"extra": ""}
+    locked, system = names(lines, system), system | {"extra": "", "python_version": "3.11"}
     pins = {(canonicalize_name(r.name), str(r.specifier)) for r in map(Requirement, lines[2:])}
     needed = set()
     for each in metadata.distributions():
