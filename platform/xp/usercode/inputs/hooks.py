@@ -79,7 +79,10 @@ def listening(listener: Listener, *, to_user_code: bool) -> Iterator[None]:
 
 @contextmanager
 def unheard() -> Iterator[None]:
-    """For xp's own look at the inputs."""
+    """Keep what this thread reads in the block out of the running step's inputs.
+
+    It is for files whose content is in the cache's key already, through `Task.content`.
+    """
     was_busy, _thread.is_busy = getattr(_thread, "is_busy", False), True
     try:
         yield
