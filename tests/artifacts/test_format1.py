@@ -79,9 +79,8 @@ def test_a_new_run_on_the_same_files_shares_the_board_and_blends(name):
     run = RUNS[name]
     options = {"preset": run["preset"], "settings": run["settings"], "folds": 2}
     new = xp.run(run["experiment"], run["folder"], name="new", **options)
-    assert xp.compare(name, "new").differences[0].difference == pytest.approx(
-        new.score - run["score"]
-    )
+    difference = xp.compare(name, "new").differences[0].difference
+    assert run["score"] + difference == pytest.approx(new.score)
     assert any({name, "new"} <= {each.name for each in b.runs} for b in xp.list_runs().boards)
     blended = xp.blend(name, "new", weights=[1, 0])
     assert blended.score == pytest.approx(run["score"], rel=1e-3)
