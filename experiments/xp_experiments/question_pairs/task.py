@@ -106,7 +106,8 @@ class QuestionPairs(xp.Task):
     def write_submission(self, layout: pd.DataFrame, predictions: xp.Array, path: Path) -> None:
         """A sample of nothing but 1 says little: Quora's is one, and asks for probabilities."""
         spellings = submission.label_spellings(layout)
-        if len(spellings) == 2 or (spellings and self.metric_.needs == "labels"):
+        metric = getattr(self, "metric_", None) or self.choose_metric()  # a run has set it
+        if len(spellings) == 2 or (spellings and metric.needs == "labels"):
             labels = self.target_.decode(predictions)
             submission.write(layout, [spellings.get(int(each), each) for each in labels], path)
         else:
