@@ -110,6 +110,17 @@ def test_rows_without_weight_change_nothing_in_a_model_that_takes_no_weights():
     assert model.predict(X) == pytest.approx(1)
 
 
+def test_a_model_of_blocks_need_not_take_weights():
+    class Mean(xp.Model):
+        def fit(self, X, y):
+            return y.mean()
+
+    X, y = xp.Blocks.of(np.zeros((3, 1))), np.array([1.0, 3.0, 8.0])
+    with using(report=Report()) as context:
+        means = [fit_on_weighty_rows(Mean().fit, X, y, each) for each in (None, [1, 5, 0])]
+    assert means == [4, 2] and "takes no weights" in context.report.notes[0]
+
+
 def test_a_wrapper_of_an_estimator_without_weights_says_so():
     model, y = TransformedTargetRegressor(KNeighborsRegressor()), np.arange(9.0)
     with using(report=Report()) as context:

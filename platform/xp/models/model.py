@@ -1,5 +1,6 @@
 """The base of models that take blocks, and the wrapper that lets any estimator take them."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any, Self, TypeVar, cast
@@ -42,12 +43,17 @@ class Model(Component):
 
 def fit_on_weighty_rows(fit: Callable[..., T], X: Blocks, y: Array, weights: Array | None) -> T:
     """Rows of weight 0 would still move bins and scales, fill leaves and be stopped on."""
-    if weights is None or np.all(weights):
+    if weights is not None and not np.all(weights):
+        if not len(kept := np.flatnonzero(weights)):
+            raise InputError("Every training row has the weight 0.")
+        with current().on_rows(kept):
+            return fit_on_weighty_rows(fit, X[kept], y[kept], np.asarray(weights)[kept])
+    parameters = inspect.signature(fit).parameters.values()
+    if any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
         return fit(X, y, sample_weight=weights)
-    if not len(kept := np.flatnonzero(weights)):
-        raise InputError("Every training row has the weight 0.")
-    with current().on_rows(kept):
-        return fit(X[kept], y[kept], sample_weight=np.asarray(weights)[kept])
+    if weights is not None:
+        current().report.note("The model's `fit` takes no weights: every row counts alike.")
+    return fit(X, y)
 
 
 def mean_importances(models: Collection[Model]) -> dict[str, float]:

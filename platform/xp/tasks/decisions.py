@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xp.core import Array, Truth
-from xp.evaluation.base import Metric, weighed
+from xp.evaluation.base import FormulaMetric, Metric, weighed
 
 _THRESHOLDS_TRIED = 99
 _POWERS_TRIED = np.linspace(0, 1.5, 13)
@@ -55,7 +55,8 @@ class ClassWeights:
 
 
 def gains_by_a_rule(metric: Metric) -> bool:
-    return metric.needs == "labels" and metric.name not in _KEEP_THE_LIKELIEST
+    is_known = metric.name in _KEEP_THE_LIKELIEST and not isinstance(metric, FormulaMetric)
+    return metric.needs == "labels" and not is_known  # a user's metric may have any name
 
 
 def best_threshold(truth: Truth, predictions: Array, metric: Metric) -> Threshold:
