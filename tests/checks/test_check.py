@@ -46,7 +46,7 @@ def test_columns_and_types_that_differ_are_all_found():
     def damaged(rows):
         return rows.drop(columns="city").assign(noise="some", extra=1)
 
-    assert faults(test=damaged)[:3] == [
+    assert faults(test=damaged, target="churned")[:3] == [
         ("reading", "warn"),
         ("columns", "fail", "city"),
         ("columns", "fail", "noise"),

@@ -33,6 +33,7 @@ def with_status(make):
 
 def test_a_failure_stops_the_run_with_the_option_that_allows_it():
     copy = with_status(lambda rows: rows.churned.map({"yes": "closed", "no": "open"}))
+    copy.loc[:59, "status"] = "open"  # as it is before the outcome is known
     with pytest.raises(xp.InputError, match=r"(?s)'status' alone explains.*--set allow=leak"):
         xp.run(experiment(), lay_out(copy))
     assert "'status' alone explains" in checked(copy, allow="leak")

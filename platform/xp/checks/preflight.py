@@ -4,15 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-import pandas as pd
-
 from xp.caching.digests import digest
 from xp.checks import leaks, rows
 from xp.checks.evidence import sample_rows
 from xp.checks.findings import Finding
-from xp.core import Array, InputError, Report, as_columns, is_classification
-from xp.features import traits
+from xp.core import InputError, Report
 from xp.runner.workbench import Workbench
 from xp.splitting.drift import shifted_columns
 
@@ -53,24 +49,14 @@ def _findings(bench: Workbench) -> list[Finding]:
 
 
 def _leaks(bench: Workbench) -> Iterator[Finding]:
-    """A column that explains the target may just be a good one, so a run stops only on more.
-
-    That is the target itself, or its classes under other names, or a column that differs in test.
-    """
+    """A column that explains the target may just be a good one, if the test rows have it alike."""
     sample = sample_rows(None, bench, _MOST_ROWS, _MOST_COLUMNS)
+    may_drift = bench.splits[0].forward or bench.data.groups is not None
     for finding in leaks.columns(bench, sample):
-        column = sample.training[finding.names]
-        differs = sample.test is not None and shifted_columns(column, sample.test[finding.names])
-        is_unmirrored = bool(differs) and not bench.splits[0].forward and bench.data.groups is None
-        is_copy = any(
-            _is_copy(column.iloc[:, 0], y) for y in as_columns(bench.data.labels[sample.rows]).T
-        )
         if finding.status == "fail":
-            yield finding if is_copy or is_unmirrored else replace(finding, status="warn")
-
-
-def _is_copy(column: pd.Series, labels: Array) -> bool:
-    if not is_classification(labels):
-        return traits.is_number(column) and np.allclose(column, labels, rtol=1e-6)
-    pairs = pd.DataFrame({"cell": column.to_numpy(), "label": labels}).drop_duplicates()
-    return bool(pairs["cell"].is_unique and pairs["label"].is_unique)
+            ours, is_leak = sample.training[finding.names], False
+            if sample.test is not None:
+                theirs = sample.test[finding.names]
+                is_blank = theirs.iloc[:, 0].nunique(dropna=False) == 1
+                is_leak = (is_blank or not may_drift) and bool(shifted_columns(ours, theirs))
+            yield finding if is_leak else replace(finding, status="warn")
