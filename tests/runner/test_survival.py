@@ -74,7 +74,7 @@ def test_a_full_disk_stops_the_run_cleanly_and_the_same_command_goes_on():
 
         class Heavy(xp.LightGBM):
             def fit(self, X, y, sample_weight=None):
-                self.ballast_ = np.zeros(400_000)
+                self.ballast_ = np.resize(y, 400_000) + 0.5  # equal arrays would be stored once
                 return super().fit(X, y, sample_weight)
 
         @xp.register("heavy")

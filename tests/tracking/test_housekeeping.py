@@ -76,7 +76,7 @@ def test_a_version_that_lies_in_its_run_as_the_first_release_left_it_is_spared()
 
 class Heavy(LogisticRegression):
     def fit(self, X, y):
-        self.ballast_ = np.arange(200_000.0)
+        self.ballast_ = np.resize(y, 200_000) + 0.5  # equal arrays would be stored once
         return super().fit(X, y)
 
 

@@ -48,7 +48,8 @@ def test_poor_trials_are_pruned_after_one_fold_and_keep_only_predictions():
     assert np.isfinite(kept).mean() == pytest.approx(0.2)
     later = np.load(artifact(trials()[2].info.run_id, "out_of_fold.npy"))
     assert not np.isfinite(kept + later).any()  # it was judged on another fold
-    assert xp.cache().entries == 7  # the winner's five folds, its features and test predictions
+    # The winner's five folds, its features and test predictions, and the data's checks and drift.
+    assert xp.cache().entries == 9
 
 
 def test_the_search_closes_in_on_the_best_value_and_repeats_with_its_seed():
