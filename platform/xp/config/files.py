@@ -60,7 +60,7 @@ def _content(text: str, path: Path) -> Any:
 
 
 class _Loader(yaml.BaseLoader):
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+    def construct_scalar(self, node: Any) -> str:
         """JSON escapes an emoji as two halves, which PyYAML does not join."""
         return (
             str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")

@@ -42,7 +42,7 @@ class DelimitedText:
     def pieces(
         self, dialect: Dialect, names: Sequence[str] | None, header: bool | None
     ) -> Iterator[pd.DataFrame]:
-        last, head = max(len(self._head()), 1), []
+        last, head = max(len(self._head()), 1), list[tuple[int, list[str]]]()
         for line, cells in dialect.rows(self.lines()):
             if line > last and len(head) > 1:
                 break

@@ -15,15 +15,13 @@ from xp.core.memory import release_freed
 from xp.io import cells, dates
 from xp.io.cautions import Mismatch, caution, option
 from xp.io.cells import FileStyle
+from xp.io.inference import are_flags, clean_numbers, infer_kind
 from xp.io.kinds import (
     DurationColumn,
     Kind,
     NumberColumn,
     TextColumn,
     VectorColumn,
-    are_flags,
-    clean_numbers,
-    infer_kind,
 )
 from xp.io.names import match_names
 
@@ -52,7 +50,7 @@ class Schema:
         strays, filled = Counter[str](), Counter[str]()
         unseen: dict[str, Counter[str]] = {}
         for piece in pieces:
-            found, columns = self._find(piece, source), {}
+            found, columns = self._find(piece, source), dict[str, Any]()
             for name, kind in self.kinds.items():
                 values, wrong = _typed(kind, piece[found[name]], name, source, style or self.style)
                 columns |= _spread(name, values)

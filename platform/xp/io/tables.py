@@ -138,9 +138,8 @@ def _ends_in_sum(column: pd.Series) -> bool:
         values = to_numbers(column, "")
     except InputError:
         return False
-    return np.count_nonzero(values[:-1]) > 1 and np.isclose(
-        np.nansum(values[:-1]), values[-1], 1e-3
-    )
+    parts, total = values[:-1], values[-1]
+    return bool(np.count_nonzero(parts) > 1 and np.isclose(np.nansum(parts), total, rtol=1e-3))
 
 
 def read_table(

@@ -10,7 +10,7 @@ from xp.core import Array, InputError, current, listed
 from xp.io import cells
 from xp.io.cautions import Mismatch, caution, option
 from xp.io.dates import look_like_dates
-from xp.io.kinds import twins
+from xp.io.inference import twins
 from xp.io.names import find_column, match_name, match_names, name_key
 from xp.io.numbers import BOOLEANS, MISSING, Mark, shared_unit
 from xp.io.typed_files import INDEX
@@ -176,7 +176,11 @@ def infer_metric(
     most = _MOST_NUMBERED_CLASSES_BY_NAME if is_named else _MOST_NUMBERED_CLASSES
     if np.isnan(values).mean() > 0.5 or labels.str.fullmatch(r"0\d+").any():
         return "accuracy"
-    if len(labels) > most or (values % 1 > 0).any() or not (sample is None or asks_for_labels):
+    if (
+        len(labels) > most
+        or (values > np.floor(values)).any()
+        or not (sample is None or asks_for_labels)
+    ):
         return "rmse"
     if is_named or not is_constant:
         return "accuracy"
