@@ -119,7 +119,7 @@ def test_several_targets_follow_the_sample(metric, inferred, good):
         model=xp.LightGBM(n_estimators=30, learning_rate=0.3),
     )
 
-    result = xp.run(trial, "data", settings={"metric": metric}, folds=2)
+    result = xp.run(trial, "data", settings={"metric": metric, "allow": "leak"}, folds=2)
 
     written, scored = pd.read_csv(result.submission), xp.score(result.run_id, "answers.csv")
     assert result.metric == inferred
