@@ -73,7 +73,7 @@ def messy_table(rows=360):
     """The target follows a word, a weekday and a gap, and nothing else."""
     rng = np.random.default_rng(0)
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(700, size=rows), unit="D")
-    words = rng.choice(["superb", "awful"], rows)
+    words = rng.choice(["superb", "dismal"], rows)  # of one length, so only the word tells
     filler = [" ".join(rng.choice(list("abcdefgh"), 5)) for _ in range(rows)]
     is_missing = rng.random(rows) < 0.3
     return pd.DataFrame(
