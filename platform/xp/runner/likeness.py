@@ -15,7 +15,7 @@ from xp.features import blocks, traits
 from xp.features.columns import Columns
 from xp.features.raw import Without
 from xp.results.outcome import Likeness
-from xp.runner.fold_job import FittedOnce, FoldJob
+from xp.runner.fold_job import FoldJob
 from xp.runner.validation import Validation
 from xp.splitting.drift import FEWEST_ROWS, find_drift, shifted_columns
 from xp.splitting.samples import as_frame, halves, sampled, usable_columns
@@ -109,12 +109,10 @@ class _Sides:
 
     def _label_free_columns(self) -> list[list[pd.DataFrame]]:
         parts = []
-        for name, planned in self.validation.features.items():
-            if isinstance(planned, FittedOnce):
-                transformer, block = planned.fetch()
-                if type(transformer) not in (Columns, Without):
-                    made = take(block, self.rows), take(self.label_free[name], self.picked)
-                    parts.append([as_frame(each).add_prefix(f"{name}.") for each in made])
+        for name, block in self.validation.blocks.items():
+            if type(self.validation.fitted_once[name].transformer) not in (Columns, Without):
+                made = take(block, self.rows), take(self.label_free[name], self.picked)
+                parts.append([as_frame(each).add_prefix(f"{name}.") for each in made])
         return parts
 
     def _fold_columns(self) -> list[list[pd.DataFrame]]:

@@ -31,7 +31,8 @@ class DescribedBy:
 
 class StackFeatures:
     def __init__(self, recipe: Recipe, bench: Workbench) -> None:
-        self.bench, self.validation = bench, Validation(recipe, bench)
+        self.bench = bench = bench.in_this_process()
+        self.validation = Validation(recipe, bench)
         self.rows = bench.unlabelled(bench.data.rows)
         self.test_rows = bench.unlabelled(bench.data.test.rows) if bench.data.test else None
         self.code = sources.user_files(recipe.modules, built_in=False)

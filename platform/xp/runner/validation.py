@@ -66,6 +66,7 @@ class Validation:
                 keys[name] = digest(keys, bench.test_key, self.model_key)
                 self.fetch_test = bench.workers.share(keys[name], bench.unlabelled(test.rows))
         self.fitted_once: dict[str, FittedFeatures] = {}
+        self.blocks: dict[str, Any] = {}  # theirs, of all the training rows
         self.features = {name: self._plan(name, key) for name, key in keys.items()}
         split = bench.splits[0]
         self._most_trained_on = len(split.training(split.numbers[-1])) if split.forward else 0
@@ -193,7 +194,7 @@ class Validation:
             if _is_made_again(template):
                 block = blocks.transform(name, transformer, self._label_free_rows())
             question_block(name, transformer, block, "training")
-        self.fitted_once[name] = FittedFeatures(transformer, step.stamp)
+        self.fitted_once[name], self.blocks[name] = FittedFeatures(transformer, step.stamp), block
         return FittedOnce(bench.workers.share(step.stamp, (transformer, block)), step.stamp)
 
     def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from contextlib import AbstractContextManager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +58,13 @@ class Workbench:
         """What feature sets are told about the data and the folds."""
         usual = {"seed": self.options.seed, "resources": self.data.resources, "scheme": self.scheme}
         return using(**usual | changes)
+
+    def in_this_process(self) -> "Workbench":
+        """The same, for jobs that run here. What was sent to a cluster cannot be fetched here."""
+        local = copy(self)
+        local.workers = Workers()
+        vars(local).pop("shared_data", None)
+        return local
 
     def unlabelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         return without_labels(rows, self.label_columns)
