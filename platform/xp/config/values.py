@@ -27,7 +27,7 @@ def parsed(value: Any) -> Any:
         return None
     if _SCIENTIFIC.fullmatch(value):  # YAML takes 1e-3 for text
         return float(value)
-    with suppress(yaml.YAMLError):
+    with suppress(yaml.YAMLError, ValueError):  # the second for a date such as 2024-13-45
         if value.startswith(("[", "{")):
             return parsed(yaml.load(value, yaml.BaseLoader))
         if type(scalar := yaml.safe_load(value)) in (bool, int, float):
