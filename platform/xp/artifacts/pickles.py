@@ -5,6 +5,7 @@ import dataclasses
 import io
 import json
 import pickle
+import re
 import shutil
 import sys
 from functools import partial
@@ -36,11 +37,23 @@ def save(value: Any, folder: Path, luggage: Luggage | None = None) -> None:
     if pickler.tensors:
         from safetensors.torch import save_file
 
-        save_file(pickler.tensors, folder / _TENSORS)
+        _write(save_file, pickler.tensors, folder / _TENSORS)
     if pickler.arrays:
         from safetensors.numpy import save_file as save_arrays
 
-        save_arrays(pickler.arrays, folder / _ARRAYS)
+        _write(save_arrays, pickler.arrays, folder / _ARRAYS)
+
+
+def _write(save_file: Any, named: dict[str, Any], path: Path) -> None:
+    """safetensors has its own error for a full disk, with the system's number only in its text."""
+    from safetensors import SafetensorError
+
+    try:
+        save_file(named, path)
+    except SafetensorError as error:
+        if found := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(found[1]), str(error)) from error
+        raise
 
 
 def load(folder: Path) -> Any:
