@@ -12,6 +12,7 @@ from scipy import sparse
 import xp
 from support import command, customers, experiment, lay_out, shared_data, write
 from xp.caching.cache import Cache
+from xp.caching.digests import digest
 
 EXPERIMENT = """
 from pathlib import Path
@@ -164,3 +165,9 @@ def test_the_cap_drops_what_was_used_longest_ago(monkeypatch):
 def test_a_cache_too_small_for_anything_still_runs(monkeypatch):
     monkeypatch.setenv("XP_CACHE_GB", "0")
     assert xp.run("tabular-lightgbm", lay_out(customers())).score > 0.7
+
+
+def test_a_lazy_layer_has_one_digest_however_many_were_made_before():
+    from torch import nn
+
+    assert digest(nn.LazyLinear(2)) == digest(nn.LazyLinear(2)) != digest(nn.LazyLinear(3))

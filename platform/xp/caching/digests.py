@@ -60,6 +60,13 @@ class _CodeHasher(Hasher):
         elif hasattr(type(value), "untyped_storage"):  # a torch tensor pickles its address
             is_lazy = "Uninitialized" in type(value).__name__
             yield None if is_lazy else value.detach().cpu().double().numpy()
+        elif type(value).__module__ == "torch.utils.hooks":  # numbered across the whole process
+            yield type(value)
+        elif hasattr(type(value), "has_uninitialized_params"):  # a lazy layer has such hooks
+            yield type(value)
+            for name, held in vars(value).items():
+                is_hooks = "_hooks" in name and isinstance(held, dict)
+                yield name, list(held.values()) if is_hooks else held
         else:
             yield from super().parts(value)
 

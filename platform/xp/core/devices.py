@@ -30,7 +30,7 @@ def select(name: str, *, for_training: bool = True) -> torch.device:
     has_cuda = torch.cuda.is_available()
     if not _is_present(name):
         if for_training:
-            raise InputError(f"The device {name!r} was asked for, but torch finds no such GPU.")
+            raise InputError(f"The device {name!r} was asked for, but torch finds no GPU there.")
         name = "auto"
     if has_cuda and name in ("auto", "cuda") and world_size() > 1:
         name = f"cuda:{int(os.environ.get('LOCAL_RANK', '0')) % torch.cuda.device_count()}"
