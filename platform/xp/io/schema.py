@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, listed
+from xp.core import Array, current, listed
 from xp.core.memory import release_freed
 from xp.io import cells, dates
 from xp.io.cautions import Mismatch, caution, option
@@ -128,7 +128,7 @@ class Schema:
         patterns = set(map(_pattern, known))
         if sum(count for value, count in new.items() if _pattern(value) not in patterns) > rows / 2:
             raise UnseenValues(problem, [name])
-        caution(problem)
+        current().report.note(problem)
 
 
 def _pattern(value: str) -> str:
