@@ -113,7 +113,12 @@ class GroupMetric(Metric):
         _, first_rows, groups = np.unique(truth.groups, return_index=True, return_inverse=True)
         values = self.per_group(truth.labels, predictions, groups)
         weights = np.bincount(groups, weighed(truth)) / np.bincount(groups)
-        return lambda counts: weighted_mean(values, counts[first_rows] * weights)
+
+        def score(counts: Array) -> float:
+            drawn = counts[first_rows] * weights
+            return float(np.average(values, weights=drawn)) if drawn.any() else np.nan
+
+        return score
 
 
 @dataclass(frozen=True)
