@@ -52,7 +52,7 @@ def adds_up(explanation):
 
 def test_a_report_has_each_part_as_a_frame_and_is_kept_with_its_run():
     table = customers(900)
-    table.loc[:199, "noise"] += 200
+    table.loc[:199, "noise"] //= 2
     result = run(lay_out(table, test_rows=200))
     report = xp.report(result.name, by=["city", "fold"], out="page.html")
 
