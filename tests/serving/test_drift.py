@@ -18,6 +18,7 @@ def trips(rows, seed):
             "tolls": np.where(rng.random(rows) < 0.9, 0, 5.5),
             "riders": np.where(rng.random(rows) < 0.2, np.nan, rng.integers(1, 5, rows)),
             "zone": pd.Series(rng.zipf(1.3, rows) % 500).map("zone {}".format),
+            "driver": pd.Series(rng.integers(400, size=rows)).map("driver {}".format),
             "paid": rng.choice(["card", "cash"], rows, p=[0.8, 0.2]),
             "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=rows), "D"),
         }

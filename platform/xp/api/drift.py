@@ -8,7 +8,7 @@ from xp.checks.findings import Finding
 from xp.core import InputError, current, progress
 from xp.io.cautions import Caution, Mismatch
 from xp.monitoring.drift import compare
-from xp.monitoring.profile import share_of
+from xp.monitoring.profile import described, share_of
 from xp.monitoring.reading import read_unlabelled
 from xp.results.predictor import Predictor
 
@@ -29,12 +29,16 @@ def findings_for(predictor: Predictor, path: Path) -> tuple[list[Finding], dict[
     try:
         with progress.bar("reading"):
             layout, pieces = read_unlabelled(predictor.task, path)
-            rows = pd.concat(share_of(piece, len(layout)) for piece in pieces)
+            samples = [
+                [share_of(each, len(layout)) for each in (piece, described(predictor.task, piece))]
+                for piece in pieces
+            ]
+            rows, columns = (pd.concat(parts) for parts in zip(*samples, strict=True))
     except Mismatch as error:
         return [Finding("columns", "fail", str(error), error.columns)], {"columns": ""}
     cautions = [note for note in current().report.notes if isinstance(note, Caution)]
     found = [Finding("reading", "warn", str(each)) for each in cautions]
-    drifted = [each for each in compare(profile.rows, rows) if each.is_clear]
+    drifted = [each for each in compare(profile.rows, columns) if each.is_clear]
     found += [Finding("drift", "warn", str(each), [each.column]) for each in drifted]
     if not profile.answers.columns:
         return found, {name: text for name, text in CHECKS.items() if name != "predictions"}

@@ -11,7 +11,7 @@ from xp.api.run import Location, Rows, path_of
 from xp.core import Report, positions, progress, using
 from xp.core.files import check_destination
 from xp.monitoring.drift import gross_drift
-from xp.monitoring.profile import share_of
+from xp.monitoring.profile import described, share_of
 from xp.monitoring.reading import read_unlabelled
 from xp.runner.publishing import write_submission
 from xp.tracking.store import open_store
@@ -48,7 +48,7 @@ def predict(reference: str, data: Rows, out: Location) -> PredictResult:
         for rows in pieces:
             ids.append(rows.index)
             parts.append(predictor.predict(rows))
-            sample.append(share_of(rows, len(layout)))
+            sample.append(share_of(described(predictor.task, rows), len(layout)))
             progress.show_progress(sum(map(len, ids)), len(layout))
     order = positions(layout.index, ids[0].append(ids[1:]), "No test row has these ids")
     write_submission(predictor.task, layout, np.concatenate(parts)[order], Path(out))

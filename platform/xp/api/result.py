@@ -17,6 +17,7 @@ from xp.io.frames import as_pandas
 from xp.io.typed_files import INDEX
 from xp.models.model import mean_importances
 from xp.monitoring.drift import gross_drift
+from xp.monitoring.profile import described
 from xp.results.outcome import Outcome
 from xp.results.predictor import Predictor
 from xp.runner.publishing import RunResult
@@ -83,7 +84,10 @@ class Result(RunResult, Tabulated):
             raw = raw.assign(**{INDEX: index})
         with using(report=(report := Report())):
             predictions = predictor.predict(rows := predictor.rows_of(raw))
-        for note in [*report.notes, *gross_drift(predictor.profile, rows)]:
+        for note in [
+            *report.notes,
+            *gross_drift(predictor.profile, described(predictor.task, rows)),
+        ]:
             progress.say(note)
         return self._frame(predictions, self._ids(rows.index) if has_ids else index)
 

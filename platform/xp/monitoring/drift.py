@@ -111,14 +111,16 @@ def _of_categories(
         1 - before.sum(),
     )
     distance = float((now - before).abs().sum() + abs(is_rare.mean() - rare)) / 2
-    if _is_excess(is_rare, rare, trained, _GROSS):
+    if _is_excess(is_rare, known.unlisted, trained, _GROSS):
         examples = listed(map(repr, values[is_rare].value_counts().index), 3)
         said = f"{is_rare.mean():.0%} are values that training had rarely or never: {examples}"
         yield ColumnDrift(name, distance, True, True, said)
         return
     # Sampling alone moves each share, so many categories give a distance by themselves.
     by_chance = np.sqrt(before * (1 / len(values) + 1 / trained) / (2 * np.pi)).sum()
-    is_clear = distance - by_chance > max(_CLEAR, _noise(len(values), trained))
+    is_clear = distance - max(by_chance, known.unlisted - rare) > max(
+        _CLEAR, _noise(len(values), trained)
+    )
     value = (now - before).abs().idxmax()
     said = f"{value!r} is {now[value]:.0%} against {before[value]:.0%} in training"
     yield ColumnDrift(name, distance, bool(is_clear), False, said)

@@ -12,6 +12,7 @@ from xp.core import Array, Data, take, using
 from xp.features.matrices import in_days
 from xp.features.roles import column_roles, declared_columns
 from xp.monitoring.seen import SeenRows
+from xp.tasks.showing import HasSegments
 from xp.tasks.summaries import Summarises
 from xp.tasks.task import Task
 
@@ -44,13 +45,16 @@ class NumberProfile:
 class CategoryProfile:
     gaps: float
     shares: dict[str, float]  # of the commonest values, among the cells that are no gaps
+    unlisted: float  # the share of other values that new rows should have
 
     @classmethod
     def of(cls, column: pd.Series) -> Self:
         counts = column.dropna().astype(str).value_counts()
-        # A value that came once stands for those that have not come yet.
-        shares = counts[counts > 1].head(_MOST_CATEGORIES) / counts.sum()
-        return cls(float(column.isna().mean()), shares.to_dict())
+        listed, total = counts[counts > 1].head(_MOST_CATEGORIES), max(1, counts.sum())
+        # Leave one out: a new row is like one whose value would not be listed without it.
+        least = listed.min() if len(listed) == _MOST_CATEGORIES else 2
+        unlisted = float(counts[counts <= least].sum() / total)
+        return cls(float(column.isna().mean()), (listed / total).to_dict(), unlisted)
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class TrainingProfile:
     def of(cls, task: Task, data: Data, scored: Array, predictions: Array) -> Self:
         # Where the data brings its own split, later rows resemble the scored ones.
         chosen = sampled(len(data.rows)) if data.folds is None else scored[sampled(len(scored))]
-        rows = data.rows.iloc[chosen].drop(columns=list(getattr(task, "label_columns", ())))
+        rows = described(task, data.rows).iloc[chosen]
         if (groups := take(data.groups, chosen)) is not None:
             rows = rows.drop(columns=[name for name in rows if _names_groups(rows[name], groups)])
         answers = pd.DataFrame()
@@ -95,6 +99,13 @@ class TrainingProfile:
             answers = task.present(predictions[sampled(len(predictions))]).iloc[:, :_MOST_ANSWERS]
         with using(resources=data.resources):
             return cls(RowProfile.of(rows), RowProfile.of(answers), SeenRows.of(task, data.rows))
+
+
+def described(task: Task, rows: pd.DataFrame) -> pd.DataFrame:
+    """The columns that are profiled. A task whose rows are codes or clips offers better ones."""
+    if isinstance(task, HasSegments):
+        return task.segment_columns(rows)
+    return rows.drop(columns=list(getattr(task, "label_columns", ())))
 
 
 def sampled(count: int, most: int = _MOST_ROWS) -> Array:
