@@ -50,7 +50,7 @@ def test_versions_are_compared_on_the_rows_of_a_file_that_neither_trained_on():
     newer, worse = version(ROWS[100:500], "new"), version(ROWS[:500], "poor", "noise")
     everything = written(ROWS.sample(frac=1, random_state=0).assign(id=range(900)))
 
-    with pytest.raises(xp.XpError, match=r"only 10 rows .* less 500 .* Pass --on FILE"):
+    with pytest.raises(xp.XpError, match=r"only 10 rows .* leaving out 500 .* Pass --on FILE"):
         xp.promote(newer, on=written(ROWS[:510], "few.csv"))
     assert xp.promote(newer, on=everything).comparison.verdict == "better"
     kept = xp.list_models("churn").history[-1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +119,11 @@ def _on_newer_rows(store: Store, holder: Version, version: Version, outcome: Out
     unseen = np.zeros(len(outcome.truth), bool)
     new = ScoredRows(outcome.task.metric_, outcome.truth, outcome.decided, unseen)
     what = f"of its out-of-fold rows that {holder} never saw"
-    return _on_unseen(holder, old, new, what, {}, is_out_of_fold=True)
+    judged = _on_unseen(holder, old, new, what, {}, is_out_of_fold=True)
+    if judged.is_fit:
+        return judged
+    caveat = "That is the score of its fold models, which learnt from less than it did."
+    return replace(judged, evidence=f"{judged.evidence} {caveat} {_ADVICE}")
 
 
 def _on_unseen(
@@ -136,7 +140,9 @@ def _on_unseen(
     count, is_seen = len(old.truth), old.is_seen | new.is_seen
     old, new = old.without(is_seen), new.without(is_seen)
     rows, left_out = len(old.truth), count - len(old.truth)
-    where = f"{rows:,} {what}" + f", less {left_out:,} that either was trained on" * bool(left_out)
+    where = f"{rows:,} {what}" + f", leaving out {left_out:,} that either was trained on" * bool(
+        left_out
+    )
     if rows < _FEWEST_ROWS or old.units < _FEWEST_GROUPS:
         least = f"{_FEWEST_ROWS} rows" if rows < _FEWEST_ROWS else f"{_FEWEST_GROUPS} groups"
         raise _NotComparable(f"There are only {where}, and it takes {least}.")
