@@ -68,6 +68,7 @@ def test_csv_json_and_frames_give_the_submission_for_cells_that_pandas_would_cha
         model.predict(typed),
         pd.concat(model.predict(typed.iloc[[row]]) for row in range(60)),
         post(model, Path("data/test.csv").read_text(), "text/csv"),
+        post(model, re.sub(r"(?m)^(\d.*)$", r"\1,", Path("data/test.csv").read_text()), "text/csv"),
         post(model, {"dataframe_split": text.to_dict("split")}),
         post(model, {"dataframe_records": records(awkward_table().iloc[:60])}),
         post(model, {"inputs": records(awkward_table().iloc[:60, :-1])}),

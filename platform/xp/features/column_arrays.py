@@ -36,8 +36,13 @@ def frame_of(named: Iterable[tuple[Any, Column | None]], rows: pd.DataFrame) -> 
         columns |= {name: source[name] for name in own}
     if not is_small:  # without copies
         return pd.DataFrame(columns, index=rows.index, copy=False)
-    names, arrays = _names(tuple(columns)).view(), list(columns.values())
+    names, arrays = labels_of(columns), list(columns.values())
     return pd.DataFrame._from_arrays(arrays, names, rows.index, verify_integrity=False)
+
+
+def labels_of(names: Iterable[Any]) -> pd.Index:
+    """For a frame's `columns`."""
+    return _names(tuple(names)).view()
 
 
 def as_days(column: Column) -> Column:

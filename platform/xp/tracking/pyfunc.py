@@ -1,5 +1,6 @@
 """A stored predictor as an MLflow pyfunc model, which carries xp along."""
 
+import contextvars
 import shutil
 import tempfile
 import warnings
@@ -17,8 +18,7 @@ from mlflow.pyfunc import scoring_server
 from mlflow.types.schema import AnyType, ColSpec, DataType, Schema
 
 from xp.artifacts import storage
-from xp.core import InputError, current, listed, using
-from xp.core.context import Report
+from xp.core import InputError, Report, listed, using
 from xp.results.predictor import Predictor
 from xp.serving import reproduction
 from xp.serving.requirements import requirements
@@ -54,7 +54,9 @@ class Served:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.predictor, self.threads = storage.read_model(folder), current().threads
+        self.predictor = storage.read_model(folder)
+        with using():  # counting the cores again for each request would take a tenth of its time
+            self.context = contextvars.copy_context()
         inputs = Model.load(folder.parents[1]).get_input_schema()
         self.required = inputs.required_input_names()
         if inputs not in _served_inputs:
@@ -66,10 +68,13 @@ class Served:
         if absent := [name for name in self.required if name not in given]:
             raise BadRequest(f"The table to predict lacks the column {listed(map(repr, absent))}.")
         try:
-            with using(threads=self.threads, report=Report()):
-                return self.predictor.answer(model_input)
+            return self.context.copy().run(self._answer, model_input)
         except InputError as error:
             raise BadRequest(str(error)) from None
+
+    def _answer(self, rows: pd.DataFrame) -> pd.DataFrame:
+        with using(report=Report()):
+            return self.predictor.answer(rows)
 
 
 def save(model_folder: Path, destination: Path) -> None:
@@ -149,7 +154,8 @@ def _leave_cells_to_the_task() -> None:
             return parse_csv(csv_input, schema)
         texts = {each.name: "str" for each in schema if each.type == DataType.string}
         try:
-            return pd.read_csv(csv_input, dtype=texts, keep_default_na=False, na_values=[""])
+            options = {"keep_default_na": False, "na_values": [""], "index_col": False}
+            return pd.read_csv(csv_input, dtype=texts, **options)
         except ValueError as error:
             raise BadRequest(f"The table to predict is not CSV: {error}") from None
 
