@@ -6,7 +6,9 @@ Everything runs on one thread. A time is the median CPU time of `predict` on the
 model, with rows as `pandas.read_csv` gives them. The pipeline is ordinal encoding and LightGBM's
 default 100 trees; `tabular-lightgbm` has five fold models of several hundred. AutoGluon has its
 `medium` preset, with its models kept in memory. Each family's default recipe is trained on its
-sample, and then also asked through `mlflow models serve` with JSON and with CSV.
+sample, and then also asked through `mlflow models serve` with JSON and with CSV. A batch
+repeats the test rows, or in a family the model's example rows, which flatters a recipe that
+handles each distinct text once.
 """
 
 import json
@@ -30,12 +32,11 @@ from harness import DATA, PEERS_PYTHON, Row, measure, record
 
 BATCH = 100_000
 FAMILIES = {
-    "tabular-lightgbm": 1000,
     "tabular": 1000,
     "question-pairs": 1000,
     "reply-ranking": 1000,
     "lipreading-words": 16,
-    "kg-transe": 1000,
+    "kg-complex": 1000,
 }
 
 
