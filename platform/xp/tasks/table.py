@@ -25,7 +25,7 @@ from xp.core import (
 from xp.core.scheme import Clock
 from xp.evaluation.metrics import Metric, find_metric
 from xp.features.clocks import given_clock, later_clock
-from xp.features.column_arrays import arrays_of, frame_of
+from xp.features.column_arrays import arrays_of, frame_of, labels_of
 from xp.features.roles import DeclaredColumns
 from xp.features.side_tables import SideTable
 from xp.io import cells
@@ -302,7 +302,7 @@ class Table(Task):
         if all(each is not None for each in answers.values()):
             return pd.DataFrame(answers)
         names = list(self.labels_) if len(target.columns) == 1 else target.columns
-        return pd.DataFrame(predictions, columns=names)
+        return pd.DataFrame(predictions, columns=labels_of(names))
 
     def with_tables(self, tables: Mapping[str, Any]) -> Self:
         """A copy in which these frames or files replace the other tables of the same names."""
