@@ -65,7 +65,7 @@ def scored(experiment, folder, **settings):
 
 def foreseen(what, score, error, test, against=""):
     is_met = abs(test - score) <= max(0.25 * score, 2 * error)
-    figures = f"{score:.4g} ± {error:.2g}, test {test:.4g}"
+    figures = f"{score:.4g} ± {float(f'{error:.2g}'):g}, test {test:.4g}"
     return Row(what, figures, against, None, "test score foreseen", is_met)
 
 

@@ -1,5 +1,7 @@
 """A run questions its input and its result."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,9 +69,12 @@ class Joined(xp.LabelFree):
 
 def test_a_useless_feature_and_an_unread_file_are_named():
     write(lay_out() / "stores.csv", "store,size\n1,2\n")
+    pd.read_csv("data/test.csv", dtype={"id": str}).to_parquet("data/test.parquet")
+    Path("data/test.csv").unlink()
     notes = " ".join(xp.run(experiment(features=[Joined()]), "data", folds=2).notes)
     assert "all training rows lack 'size'" in notes and "'one' is constant" in notes
     assert "stores.csv" in notes and "train.csv" not in notes and "answers.csv" not in notes
+    assert "test.parquet" not in notes
 
 
 @pytest.mark.parametrize("shift", [1, 8])

@@ -14,9 +14,8 @@ from xp.tasks.summaries import Summarises
 from xp.usercode import sources
 from xp.usercode.inputs import states
 
-_TABLE = re.compile(
-    r"(?i)\.(csv|tsv|txt|parquet|feather|jsonl?|xlsx?|arff|zip|npy|npz)(\.(gz|bz2|xz|zst))?$"
-)
+# Not Parquet or Feather, which Arrow opens unseen by Python.
+_TABLE = re.compile(r"(?i)\.(csv|tsv|txt|jsonl?|xlsx?|arff|zip|npy|npz)(\.(gz|bz2|xz|zst))?$")
 _NOT_INPUT = re.compile(r"(?i)\.|answers|solution|readme|licen[sc]e|submission\.|.*description")
 _ROWS_SCREENED = 50
 _FEWEST_ROWS = 20

@@ -83,7 +83,7 @@ class _Planner:
             self.scheme = replace(self.scheme, lead=lead)
         count = sum(len(split.numbers) for split in splits) // self.options.repeats
         account = f"Folds: {count}, {'; '.join(self.reasons)}."
-        if unlearnt := self.scheme.unlearnt:
+        if unlearnt := [name for name in self.scheme.unlearnt if name != declared_columns().group]:
             verb = "is" if len(unlearnt) == 1 else "are"
             account += (
                 f" {listed(map(repr, unlearnt))} {verb} not learnt from, as test has other values."
