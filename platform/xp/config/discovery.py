@@ -101,7 +101,8 @@ def find_blender(name: str) -> Any:
 
 def load_metric(name: str) -> None:
     """Import the source that registers a metric, if there is one, and again if it was edited."""
-    from xp.evaluation.metrics import COLUMN_MEAN, METRICS
+    from xp.evaluation.losses import COLUMN_MEAN
+    from xp.evaluation.metrics import METRICS
 
     name = name.removeprefix(COLUMN_MEAN)
     formula = getattr(METRICS.get(name), "formula", None)

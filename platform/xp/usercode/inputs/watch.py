@@ -20,6 +20,7 @@ from xp.usercode.inputs.memos import Memos
 from xp.usercode.inputs.reach import Reachable, has_suffix, is_module_path, words_of
 
 _MOST_MENTIONS = 10_000  # more are a column of paths, whose folders are watched by then
+_DEEPEST = 100  # a text with more slashes is no path
 _PLACEHOLDER = re.compile(r"[}*]|%\d*[sd]")
 _DEVICES = ("/proc/", "/sys/", "/dev/")
 _NEVER_DATA = (".pyc", ".so", ".pyd", ".nbi", ".nbc", ".step", "-wal", "-shm", "-journal")
@@ -199,7 +200,7 @@ class Watch:
             return False
         if name.startswith(_DEVICES) and not name.startswith("/dev/shm/"):
             return False
-        return not sources.is_library_path(name)
+        return len(path.parts) <= _DEEPEST and not sources.is_library_path(name)
 
 
 def _absolute(name: str) -> Path:
