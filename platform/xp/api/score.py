@@ -75,7 +75,8 @@ def score_rows(store: Store, reference: str, path: Path, *, only_new: bool = Fal
     predictor = load_predictor(store, reference)
     with progress.bar("predicting"):
         data = read_labelled(predictor.task, path)
-        is_seen = predictor.profile and predictor.profile.seen.among(predictor.task, data.rows)
+        profile = predictor.profile
+        is_seen = profile.seen.among(predictor.task, data.rows) if profile else None
         if is_seen is None:
             is_seen = _among_scored(load_outcome(store, find_run(store, reference)).truth, data)
         return ScoredRows.of(predictor, data, is_seen, only_new=only_new)

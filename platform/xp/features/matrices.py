@@ -144,7 +144,8 @@ def _numbers_and_rest(
     X: Blocks, shape: tuple[int, int], dtype: type, coded: tuple[int, ...]
 ) -> tuple[Array, Iterable[tuple[int, Column]]]:
     """A matrix with all but the `coded` columns filled in, and those columns."""
-    matrix, rest, is_coded = np.empty(shape, dtype=dtype, order="F"), [], set(coded)
+    matrix: Array = np.empty(shape, dtype=dtype, order="F")
+    rest, is_coded = [], set(coded)
     for position, part in X.parts():
         if position in is_coded:
             rest.append((position, part))

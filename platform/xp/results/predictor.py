@@ -131,7 +131,8 @@ class Predictor:
 
     @property
     def id_column(self) -> str | None:
-        return getattr(self.task, "id_column_", None) or self.example.index.name
+        name: str | None = getattr(self.task, "id_column_", None) or self.example.index.name
+        return name
 
     @property
     def request(self) -> pd.DataFrame:

@@ -162,7 +162,7 @@ def _leave_cells_to_the_task() -> None:
     def from_json(data: Any, schema: Any = None) -> Any:
         return parse_json(data, _untyped(schema) if schema in _served_inputs else schema)
 
-    mlflow.pyfunc._validate_prediction_input = validated  # type: ignore[assignment]
+    mlflow.pyfunc._validate_prediction_input = validated  # type: ignore[attr-defined]
     scoring_server.parse_csv_input, scoring_server.infer_and_parse_data = from_csv, from_json
 
 
