@@ -8,8 +8,8 @@ import numpy as np
 
 from xp.caching.cache import Step
 from xp.config.recipe import Recipe
-from xp.ensemble.blend import blend_outcomes
 from xp.results.outcome import Outcome
+from xp.runner.blending import blend_members
 from xp.runner.budget import suited_members
 from xp.runner.validation import Validation
 from xp.runner.workbench import Workbench
@@ -47,9 +47,8 @@ class Evaluator:
     ) -> Outcome:
         if recipe.members:  # a member's folds say little about the blend, so none is pruned
             members = suited_members(recipe, self.bench)
-            return blend_outcomes(
-                [self._outcome(each, trial, [], steps) for each in members], recipe.blender
-            )
+            outcomes = [self._outcome(each, trial, [], steps) for each in members]
+            return blend_members(recipe, self.bench, outcomes)
         with self._planning:
             validation = Validation(recipe, self.bench)
         # Were every trial first judged on one fold, a leader's luck there would block them all.
