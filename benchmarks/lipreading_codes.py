@@ -6,6 +6,7 @@ before its first word or after its last. Each figure is one fit, with a budget o
 """
 
 import random
+import sys
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ def accuracy(pool, kind, clock):
 if __name__ == "__main__":
     pool = list(recordings())
     random.Random(0).shuffle(pool)
-    for kind in ("3 digits", "3 digits amid silence", "2 to 4 digits"):
+    for kind in sys.argv[1:] or ("3 digits", "3 digits amid silence", "2 to 4 digits"):
         ours, plain = accuracy(pool, kind, True), accuracy(pool, kind, False)
         what, peer = f"Lip reading, {kind}: held-out accuracy", f"{plain:.3f} (clock=false)"
         record(
