@@ -87,6 +87,12 @@ def test_a_stack_learns_from_features_that_no_member_has(parts):
         xp.blend(result.name, result.extra["members"][0]["name"], method="stacking")
 
 
+def test_a_trial_of_a_stack_has_its_features():
+    stack, space = stack_of(features=[xp.TargetEncoding("city")]), {"members.x.C": [1.0]}
+    result = xp.tune(stack, lay_out(), trials=1, folds=2, space=space)
+    assert result.extra["corrected_score"] == pytest.approx(result.score)
+
+
 def test_features_that_no_blender_can_use_are_refused():
     with pytest.raises(xp.InputError, match="only a stack"):
         xp.run(stack_of(features=[xp.Columns()], blender="mean"))
