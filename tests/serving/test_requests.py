@@ -153,12 +153,23 @@ def test_a_lightgbm_model_needs_only_what_it_lists_and_its_dockerfile_has_openmp
     assert not listed & {"torch", "numba", "optuna", "opencv-python-headless", "typer", "xp"}
 
     script = """if True:
-        import sys, mlflow
+        import builtins, sys, mlflow
+        from importlib.metadata import packages_distributions
         from mlflow.models.flavor_backend_registry import get_flavor_backend
+
+        def noting(name, scope=None, *rest, original=__import__, **options):
+            if (scope or {}).get("__name__", "").startswith("xp"):
+                imported.add(name.partition(".")[0])
+            return original(name, scope, *rest, **options)
+
+        imported, builtins.__import__ = set(), noting
         model = mlflow.pyfunc.load_model(path := sys.argv[1])
         model.predict(model.input_example)
-        assert not {"torch", "numba", "optuna", "cv2", "safetensors"} & set(sys.modules)
+        found = sum(filter(None, map(packages_distributions().get, imported)), [])
+        used = {each.lower().replace("_", "-") for each in found}
+        assert "pandas" in used and used - {"xp"} <= set(sys.argv[2:]), used
+        assert not {"torch", "numba", "optuna", "cv2"} & set(sys.modules)
         get_flavor_backend(path, env_manager="local").generate_dockerfile(path, "image")
     """
-    subprocess.run([sys.executable, "-c", script, folder], check=True)
+    subprocess.run([sys.executable, "-c", script, folder, *listed], check=True)
     assert "libgomp1" in Path("image/Dockerfile").read_text()

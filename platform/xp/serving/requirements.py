@@ -17,16 +17,14 @@ from xp.results.predictor import Predictor
 from xp.usercode import portable, sources
 from xp.usercode.stored_files import Mirror
 
-# What these import inside functions depends on the objects that they are handed.
-_PLUMBING = ("xp.core.", "xp.artifacts.", "xp.caching.", "xp.usercode.")
+# These import a model's library only for objects of that library, which name it themselves.
+_PLUMBING, _MODEL_LIBRARIES = ("xp.artifacts.", "xp.caching."), ("torch", "lightgbm")
 _distributions = cache(metadata.packages_distributions)
 
 
 def requirements(predictor: Predictor, *entry_points: str) -> list[str]:
     """Pinned, for a predictor that has just predicted, so that the extras it uses are loaded."""
     modules = {*entry_points, *predictor.imports, *_modules_of(predictor)}
-    if "torch" in modules:
-        modules.add("safetensors")  # which holds the tensors
     names = {name for module in _closure(modules) for name in _providers(module)} - {"xp"}
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in sorted(names)]
 
@@ -59,7 +57,8 @@ def _closure(modules: set[str]) -> set[str]:
         if sources.is_built_in(name) and (path := sources.locate(name)):
             waiting.append(name.rpartition(".")[0])
             for imported, is_lazy in _imports(path):
-                if not is_lazy or (imported in sys.modules and not name.startswith(_PLUMBING)):
+                is_optional = name.startswith(_PLUMBING) and imported in _MODEL_LIBRARIES
+                if not is_lazy or (imported in sys.modules and not is_optional):
                     waiting.append(imported)
     return found
 
