@@ -98,3 +98,21 @@ def test_rows_of_few_kinds_are_told_apart_by_their_ids():
     table = ROWS.assign(x=ROWS.x.round(), noise=0)
     result = xp.run(experiment(), lay_out(table[:300], test_rows=20), folds=2)
     assert xp.score(result.name, data=written(table[200:])).seen_rows == 100
+
+
+def test_under_folds_by_time_a_retrained_version_is_not_blamed_for_its_lagging_folds():
+    day = np.arange(900)
+    table = ROWS[["id", "x", "noise"]].assign(day=day, sales=day / 10 + 30 * ROWS.x)
+
+    def trained(days, names="x,day"):
+        settings = {"target": "sales", "time": "day", "names": names, "n_estimators": 100}
+        trees = experiment(model=xp.LightGBM(learning_rate=0.2, min_child_samples=5))
+        result = xp.run(trees, table[:days], settings=settings, folds=2)
+        return f"sales/{xp.register_model(result.name, 'sales').version}"
+
+    xp.promote(trained(800))
+    with pytest.raises(xp.XpError, match=r"like for like.*verdict: worse"):
+        xp.promote(trained(900, "noise"))
+    assert "last fold model of sales/1" in xp.promote(trained(900)).evidence
+    kept = xp.list_models("sales").history[-1]
+    assert kept["direct"]["holder_score"] < kept["score"] < kept["holder_score"]

@@ -114,12 +114,21 @@ def _on_newer_rows(store: Store, holder: Version, version: Version, outcome: Out
         is_kept = is_seen is None or is_seen.all()
     if not is_kept:
         raise _NotComparable(f"They ran on different data, and {folder} has changed since.")
-    with _or_not_comparable(f"{holder} cannot be scored on its rows: "):
-        old = score_rows(store, str(holder), folder, only_new=True)
     unseen = np.zeros(len(outcome.truth), bool)
     new = ScoredRows(outcome.task.metric_, outcome.truth, outcome.decided, unseen)
-    what = f"of its out-of-fold rows that {holder} never saw"
-    judged = _on_unseen(holder, old, new, what, {}, is_out_of_fold=True)
+
+    def against(rival: str, *, last_fold: bool) -> Challenge:
+        with _or_not_comparable(f"{holder} cannot be scored on its rows: "):
+            old = score_rows(store, str(holder), folder, only_new=True, last_fold=last_fold)
+        what = f"of its out-of-fold rows that {holder} never saw"
+        return _on_unseen(rival, old, new, what, {}, is_out_of_fold=True)
+
+    judged = against(str(holder), last_fold=False)
+    if not judged.is_fit and all(_is_by_time(store, each) for each in (holder, version)):
+        # Its fold models may know less of the past than the holder. The holder's lag as much.
+        alike = against(f"the last fold model of {holder}", last_fold=True)
+        evidence = f"{judged.evidence} Its folds by time lag, so like for like: {alike.evidence}"
+        judged = replace(alike, evidence=evidence, record=alike.record | {"direct": judged.record})
     if judged.is_fit:
         return judged
     caveat = "That is the score of its fold models, which learnt from less than it did."
@@ -127,7 +136,7 @@ def _on_newer_rows(store: Store, holder: Version, version: Version, outcome: Out
 
 
 def _on_unseen(
-    holder: Version,
+    holder: Version | str,
     old: ScoredRows,
     new: ScoredRows,
     what: str,
@@ -157,7 +166,7 @@ def _on_unseen(
 
 
 def _judged(
-    holder: Version,
+    holder: Version | str,
     metric: Metric,
     scores: tuple[float, float],
     found: Difference,
@@ -176,3 +185,7 @@ def _judged(
 
 def _outcome(store: Store, version: Version) -> Outcome:
     return load_outcome(store, find_run(store, str(version)))
+
+
+def _is_by_time(store: Store, version: Version) -> bool:
+    return "by time" in find_run(store, str(version)).tags.get(Tag.FOLDS, "")

@@ -71,8 +71,11 @@ def score(
     return ScoreResult(run.id, run.name, metric, *figures, seen, notes)
 
 
-def score_rows(store: Store, reference: str, path: Path, *, only_new: bool = False) -> ScoredRows:
+def score_rows(
+    store: Store, reference: str, path: Path, *, only_new: bool = False, last_fold: bool = False
+) -> ScoredRows:
     predictor = load_predictor(store, reference)
+    predictor = predictor.as_last_fold() if last_fold else predictor
     with progress.bar("predicting"):
         data = read_labelled(predictor.task, path)
         profile = predictor.profile

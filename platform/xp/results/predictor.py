@@ -1,7 +1,7 @@
 """Fitted models as functions of rows. A run's submission and `xp predict` share them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -146,6 +146,10 @@ class Predictor:
         """Every fitted model as it was scored, of all members in a blend."""
         return _fold_models(self.predict_held_out)
 
+    def as_last_fold(self) -> "Predictor":
+        """With only the model that scored its last fold, of each member in a blend."""
+        return replace(self, predict_new=_last_fold(self.predict_held_out))
+
     def predict_example(self) -> Array:
         """The example rows with their ids, as `xp predict` would see them."""
         with forked_rng():
@@ -180,6 +184,15 @@ def _fold_models(predict: Any) -> Iterator[FoldModel]:
     elif predict is not None:  # a blend, or a wrapper that brings the user's files
         for inner in getattr(predict, "members", None) or [getattr(predict, "predict", None)]:
             yield from _fold_models(inner)
+
+
+def _last_fold(predict: Any) -> Any:
+    if isinstance(predict, FoldEnsemble):
+        return replace(predict, folds=predict.folds[-1:])
+    if hasattr(predict, "members"):
+        return replace(predict, members=list(map(_last_fold, predict.members)))
+    is_wrapper = hasattr(predict, "predict")
+    return replace(predict, predict=_last_fold(predict.predict)) if is_wrapper else predict
 
 
 def checked_scores(target: Target, model: Any, X: Blocks, ids: pd.Index) -> Array:
