@@ -53,11 +53,13 @@ class Linear(SmoothModel):
         return np.asarray(predict(self._design(scaled)))
 
     def _design(self, scaled: Scaled) -> Any:
-        ramps = [
-            np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
-            for column, knots in zip(scaled.numbers.T, self.knots_, strict=True)
-        ]
-        dense = np.hstack([scaled.numbers, *ramps], dtype=np.float64)
+        origins = np.repeat(np.arange(len(self.knots_)), [len(each) - 1 for each in self.knots_])
+        starts, ends = (
+            np.concatenate([np.zeros(0, np.float32), *(each[part] for each in self.knots_)])
+            for part in (slice(-1), slice(1, None))
+        )
+        ramps = np.clip((scaled.numbers[:, origins] - starts) / (ends - starts), 0, 1) - 0.5
+        dense = np.hstack([scaled.numbers, ramps], dtype=np.float64)
         indicators = self.scaler_.indicators(scaled)
         if scaled.words is None and indicators.shape[1] <= 2 * dense.shape[1]:
             return np.hstack([dense, indicators.toarray()])

@@ -40,14 +40,23 @@ class Scaler:
     def __call__(self, X: xp.Blocks) -> Scaled:
         numbers = np.empty((len(self.scales), len(X)), dtype=np.float32)
         codes = np.empty((len(self.levels), len(X)), dtype=np.int32)
-        next_number, next_code = iter(numbers), iter(codes)
-        for position, column in enumerate(self.coded.columns(X.without(*self.sparse))):
-            if position in self.scales:
-                mean, std = self.scales[position]
-                standard = np.clip(np.nan_to_num((column - mean) / (std or np.inf)), -1e6, 1e6)
-                next(next_number)[:] = standard / np.hypot(1, standard / _SOFT_LIMIT)
-            else:
-                next(next_code)[:] = np.where(column < _MOST_LEVELS, column + 1, 0)
+        dense, next_number, next_code = X.without(*self.sparse) if self.sparse else X, 0, 0
+        means, stds = np.reshape([(m, s or np.inf) for m, s in self.scales.values()], (-1, 2)).T
+        # A served row goes whole. Many go by columns, so that no second matrix is held.
+        parts = (
+            [self.coded(dense).T] if X.is_small else (c[None] for c in self.coded.columns(dense))
+        )
+        for part in parts:
+            start = next_number + next_code
+            is_number = np.array([start + at in self.scales for at in range(len(part))], dtype=bool)
+            values, levels = part[is_number], part[~is_number]
+            here = slice(next_number, next_number := next_number + len(values))
+            standard = np.nan_to_num((values - means[here, None]) / stds[here, None]).clip(
+                -1e6, 1e6
+            )
+            numbers[here] = standard / np.hypot(1, standard / _SOFT_LIMIT)
+            here = slice(next_code, next_code := next_code + len(levels))
+            codes[here] = np.where(levels < _MOST_LEVELS, levels + 1, 0)
         words = [X[name] for name in self.sparse]
         return Scaled(numbers.T, codes.T, sparse.hstack(words, format="csr") if words else None)
 

@@ -82,5 +82,7 @@ class SmoothModel(xp.Model):
     def _outputs(self, X: xp.Blocks) -> xp.Array:
         if self.constant_ is not None:
             return np.broadcast_to(self.constant_, (len(X), *self.constant_.shape))
+        if len(X) <= self.rows_at_once:
+            return self.outputs(self.scaler_(X))
         parts = xp.batched(np.arange(len(X)), self.rows_at_once)
         return np.concatenate([self.outputs(self.scaler_(X[rows])) for rows in parts])
