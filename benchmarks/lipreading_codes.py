@@ -7,6 +7,7 @@ before its first word or after its last. Each figure is one fit, with a budget o
 
 import random
 import sys
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def spliced(pool, count, kind, rng):
             spoken = part(before[0]), part(after[0])[::-1], *spoken, part(after[-1])
         clips.append(np.concatenate(spoken)[..., None])
         codes.append(digits)
-    y = pd.DataFrame(codes).fillna(-1).to_numpy(np.int64)
+    y = np.array(list(zip_longest(*codes, fillvalue=-1))).T.copy()
     return xp.Blocks({"clips": xp.Sequences.of(clips)}), y
 
 
