@@ -197,7 +197,7 @@ def test_divergence_is_named():
 
 def test_a_missing_gpu_stops_training_but_not_prediction(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(xp.InputError, match="finds no such GPU"):
+    with pytest.raises(xp.InputError, match="finds no GPU"):
         devices.select("cuda")
     assert devices.select("cuda:1", for_training=False).type == "cpu"
     with pytest.raises(xp.InputError, match="not 'gpu'"):
