@@ -26,6 +26,7 @@ def test_a_config_reads_the_same_however_it_was_saved(text):
 
 def test_a_config_keeps_its_texts():
     assert read('{"a": "x \u2028", "b": "\\ud83d\\ude00"}').settings == {"a": "x \u2028", "b": "😀"}
+    assert read("a: |\n  \xa0x: y").settings == {"a": "\xa0x: y"}
     assert read("a: |\n  x\n  \ty\n").settings == {"a": "x\n\ty\n"}
 
 

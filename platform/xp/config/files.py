@@ -48,15 +48,18 @@ def _content(text: str, path: Path) -> Any:
     with suppress(ValueError, RecursionError):
         json.loads(text)  # whose strings may hold what YAML takes for a line break
         text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
-    mended = _INDENT.sub(lambda found: found[0].expandtabs(4).replace("\xa0", " "), text)
-    mended = mended.replace(":\xa0", ": ")
-    if text != mended:
-        with suppress(yaml.YAMLError):
-            _check_size(text, path)
-            if not re.search(r"^ *\xa0.*:(\s|$)|^ *[\w.]+:\xa0", text, re.MULTILINE):
-                return yaml.load(text, _Loader)
-    _check_size(mended, path)
-    return yaml.load(mended, _Loader)
+    with suppress(yaml.YAMLError):
+        _check_size(text, path)
+        if isinstance(content := yaml.load(text, _Loader), dict) and not _has_spaced_key(content):
+            return content
+    text = _INDENT.sub(lambda found: found[0].expandtabs(4).replace("\xa0", " "), text)
+    _check_size(text := text.replace(":\xa0", ": "), path)
+    return yaml.load(text, _Loader)
+
+
+def _has_spaced_key(content: dict[str, Any]) -> bool:
+    inner = (value for value in content.values() if isinstance(value, dict))
+    return any(key.startswith("\xa0") for key in content) or any(map(_has_spaced_key, inner))
 
 
 class _Loader(yaml.BaseLoader):

@@ -34,6 +34,7 @@ def parquet_pieces(path: Path) -> Iterator[pd.DataFrame]:
         limits.check(width := len(file.schema_arrow), limits.COLUMNS, "columns", path)
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         for batch in file.iter_batches(_CELLS_PER_PIECE // max(1, width), use_threads=False):
+            batch.validate(full=True)  # the reader does not check that text is UTF-8
             table = pa.Table.from_batches([batch])
             while any(map(pa.types.is_struct, table.schema.types)):
                 table = table.flatten()
