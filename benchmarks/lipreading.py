@@ -1,7 +1,8 @@
 """Lip reading on GRID. Run `python benchmarks/lipreading.py [PART]...` on two idle cores.
 
 numbers, words  The whole default `xp run` from an empty cache, scored on `answers.csv`.
-                The recorded times are upper bounds: other work took a part of both cores.
+                The recorded times are upper bounds: other work took a part of both cores,
+                and the numbers ran on one thread.
 speed           Clips of 12 frames trained in a CPU second on one thread, after a warm-up.
 original        `--preset original` on the words, with smaller frames and layers, 2 folds and
                 8 epochs.
