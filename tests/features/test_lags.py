@@ -23,6 +23,7 @@ def test_lags_and_means_are_those_of_pandas_for_each_series():
     found, by_shop = lags.transform(table).sort_index(), table.sort_index().groupby("shop")["x"]
     rolling = by_shop.transform(lambda x: x.rolling(5, min_periods=1).mean().shift(10))
     assert lags.keys_ == ["shop"]
+    assert lags.get_feature_names_out().tolist() == ["x lag 7", "x lag 20", "x mean over 5"]
     np.testing.assert_allclose(
         found, np.c_[by_shop.shift(14), by_shop.shift(20), rolling], atol=1e-6
     )

@@ -73,8 +73,12 @@ class Lags(FeatureSet):
         seasons = (365.25,) if step > 20 else _SEASONS
         usual = [each for each in seasons if self.clock_.is_calendar and each > 1.5 * step]
         unit = max(step, 1.0) if self.clock_.is_calendar else step
-        self.periods_ = usual if self.lags is None else list(self.lags)
-        self.windows_ = [n * unit for n in _WINDOWS] if self.windows is None else list(self.windows)
+        self.periods_ = usual if self.lags is None else list(dict.fromkeys(self.lags))
+        self.windows_ = (
+            [n * unit for n in _WINDOWS]
+            if self.windows is None
+            else list(dict.fromkeys(self.windows))
+        )
         if self.lags is None:  # most training rows must have it, or a model cannot learn its use
             self.periods_ = [each for each in usual if self._aged(each, step) <= span / 2]
         if young := [each for each in self.lags or () if self._aged(each, step) > each]:
@@ -88,27 +92,32 @@ class Lags(FeatureSet):
             return None
         series, times, slack = self._series(X), self.clock_.of(X), history.step / 2
         latest = np.minimum(times - self.lead_, history.moments[-1]) + slack * 0.99
-        parts = {} if self.lags is not None else {"latest": history.last(series, latest)}
+        parts = [history.last(series, latest)] if self.lags is None else []
         for period in self.periods_:
             first = times - period * np.ceil((times - latest) / period)
-            back = [
-                first - n * period for n in range(_SEASONS_AVERAGED if self.lags is None else 1)
-            ]
-            found = [history.last(series, at + slack * 0.99, period) for at in back]
-            parts[f"lag {period:g}"] = found[0]
-            if found[1:] and period < 300:
+            count = _SEASONS_AVERAGED if self._is_averaged(period) else 1
+            back = (first - n * period + slack * 0.99 for n in range(count))
+            found = [history.last(series, at, period) for at in back]
+            parts.append(found[0])
+            if found[1:]:
                 known = np.isfinite(found).sum(axis=0)
-                parts[f"mean of lags {period:g}"] = np.nansum(found, axis=0) / np.where(
-                    known, known, np.nan
-                )
-        for window in self.windows_:
-            parts[f"mean over {window:g}"] = history.mean(series, latest - window, latest)
-        columns = {
-            f"{name} {what}": values[:, place]
-            for what, values in parts.items()
-            for place, name in enumerate(history.names)
-        }
-        return pd.DataFrame(columns, index=X.index, dtype=np.float32) if columns else None
+                parts.append(np.nansum(found, axis=0) / np.where(known, known, np.nan))
+        parts += [history.mean(series, latest - window, latest) for window in self.windows_]
+        names = self.get_feature_names_out()
+        return pd.DataFrame(np.hstack(parts), X.index, names, np.float32) if len(names) else None
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        if self.history_ is None:
+            return np.array([], dtype=object)
+        parts = ["latest"] if self.lags is None else []
+        for period in self.periods_:
+            parts += [f"lag {period:g}", *[f"mean of lags {period:g}"] * self._is_averaged(period)]
+        parts += [f"mean over {window:g}" for window in self.windows_]
+        return np.array([f"{n} {part}" for part in parts for n in self.history_.names], object)
+
+    def _is_averaged(self, period: float) -> bool:
+        """By default a daily or weekly lag also comes as the mean of several."""
+        return self.lags is None and period < 300
 
     def _aged(self, period: float, step: float) -> float:
         return float(period * np.ceil((self.lead_ - step / 2) / period))
