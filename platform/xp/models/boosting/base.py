@@ -141,6 +141,14 @@ class BoostedTrees(Model):
         """All the rows, and then each part of the inner split."""
         raise NotImplementedError
 
+    def _parts(
+        self, X: Blocks, y: Array, weights: Array | None, inner: tuple[Array, ...]
+    ) -> list[tuple[Any, Array, Array | None]]:
+        """The numbers, labels and weights of all the rows, and then of each inner part."""
+        numbers = self.matrix_(X)
+        parts = [(numbers[rows], y[rows], take(weights, rows)) for rows in inner]
+        return [(numbers, y, weights), *parts]
+
     def _completed(self, settings: dict[str, Any], y: Array) -> dict[str, Any]:
         """Add what depends on the objective and the labels, and set `link_`."""
         raise NotImplementedError

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from xp.core import Array, InputError, current, import_extra, take
+from xp.core import Array, InputError, current, import_extra
 from xp.features.blocks import Blocks
 from xp.models.boosting.base import BoostedTrees, TreeRows
 from xp.models.boosting.gpu import cuda_device
@@ -137,13 +137,9 @@ class CatBoost(BoostedTrees):
         settings: dict[str, Any],
         inner: tuple[Array, ...],
     ) -> list[Any]:
-        numbers = self.matrix_(X)
-        parts = [(numbers[rows], y[rows], take(weights, rows)) for rows in inner]
+        parts = self._parts(X, y, weights, inner)
         with _catboost_refusals():
-            return [
-                self._pool(part, label=labels, weight=weight)
-                for part, labels, weight in [(numbers, y, weights), *parts]
-            ]
+            return [self._pool(part, label=labels, weight=weight) for part, labels, weight in parts]
 
     def _boost(
         self, settings: dict[str, Any], training: TreeRows, watched: TreeRows, rounds: Rounds

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from xp.core import Array, InputError, current, import_extra, take
+from xp.core import Array, InputError, current, import_extra
 from xp.evaluation.losses import matching_loss
 from xp.features.blocks import Blocks
 from xp.models.boosting.base import BoostedTrees, TreeRows
@@ -148,12 +148,11 @@ class XGBoost(BoostedTrees):
         settings: dict[str, Any],
         inner: tuple[Array, ...],
     ) -> list[Any]:
-        numbers = self.matrix_(X)
-        parts = [(numbers[rows], y[rows], take(weights, rows)) for rows in inner]
+        parts = self._parts(X, y, weights, inner)
         with _xgboost_refusals():
             return [
                 self._matrix(part, label=labels, weight=weight, nthread=settings["nthread"])
-                for part, labels, weight in [(numbers, y, weights), *parts]
+                for part, labels, weight in parts
             ]
 
     def _boost(
