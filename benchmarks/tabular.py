@@ -1,136 +1,71 @@
-"""`xp run tabular` beside AutoGluon (preset medium) and FLAML.
+"""`xp run tabular` beside AutoGluon 1.6 (preset medium) and CatBoost's defaults, on 27 real tables.
 
-Each tool is a fresh process on all cores, timed from its start until its test predictions are
-written, and is scored on answers that it never reads. AutoGluon runs to its end. FLAML has no
-end of its own, so it gets half of AutoGluon's time, which is also what xp is allowed. xp runs
-with no options in an empty folder, so its time includes creating the store.
+They have 569 to 100,000 rows. The recipe was developed on 18 of them, by cross-validation on their
+training rows. The other 9 are kept for reporting. Tables from packages are split 80/20 with seed 0.
 
-scikit-learn's sets are split 80/20 with seed 0, stratified where there are classes. A test score
-counts as level unless it is worse than the better peer's by more than one standard error of
-their difference, from 1,000 paired resamples of the test rows.
+An error is the RMSE, 1 - AUC or the share of wrong rows, on test answers that no tool reads. A
+ratio of errors below 1 favours xp. A tool is clearly worse if it is so by more than two standard
+errors of the difference, from paired resamples of the test rows. CatBoost is told which columns are
+categories. Times are the CPU seconds of a fresh process on one thread, until its test predictions
+are written.
 
-    python benchmarks/tabular.py [SET...] [--keep FOLDER] [--tools autogluon flaml xp]
-
-With --keep, the results of tools that are not named are taken from an earlier run.
+    python benchmarks/tabular.py [TABLE...]
 """
 
-import argparse
-import json
-import tempfile
-from pathlib import Path
+import sys
 
 import numpy as np
-import pandas as pd
-from sklearn import datasets, metrics
-from sklearn.model_selection import train_test_split
 
-from harness import DATA, HERE, PEERS_PYTHON, XP, Row, measure, record
+from harness import Row, record
+from table_runs import Duel, by_peer, by_xp
+from tables import REPORTING, TABLES
 
-METRICS = {
-    "adult": "roc_auc",
-    "ames": "rmse",
-    "nursery": "accuracy",
-    "breast_cancer": "roc_auc",
-    "diabetes": "rmse",
-    "digits": "accuracy",
-    "wine": "accuracy",
-    "iris": "accuracy",
-}
-FORMULAS = {
-    "roc_auc": metrics.roc_auc_score,
-    "rmse": metrics.root_mean_squared_error,
-    "accuracy": lambda true, predicted: np.mean(true == predicted),
-}
-TOOLS = ["autogluon", "flaml", "xp"]
+PEERS = {"autogluon": "AutoGluon", "catboost": "CatBoost"}
+MOST_ERROR = {"california": 43_000, "amazon": 1 - 0.915, "letter": 1 - 0.98}
 
 
-def lay_out(name, folder):
-    if (DATA / name).is_dir():
-        return DATA / name
-    table = getattr(datasets, f"load_{name}")(as_frame=True).frame.rename_axis("id")
-    strata = None if METRICS[name] == "rmse" else table["target"]
-    train, test = train_test_split(table, test_size=0.2, random_state=0, stratify=strata)
-    train.to_csv(folder / "train.csv")
-    test.drop(columns="target").to_csv(folder / "test.csv")
-    test["target"].to_csv(folder / "answers.csv")
-    return folder
-
-
-def run(tool, data, metric, folder):
-    out = folder / f"{tool}.csv"
-    if tool == "xp":
-        command = [*XP, "run", "tabular", "--data", data, "--out", out, "--json"]
-    else:
-        allowed = seconds("autogluon", folder) / 2 if tool == "flaml" else 0
-        command = [
-            PEERS_PYTHON,
-            HERE.absolute() / "tabular_peers.py",
-            tool,
-            data,
-            metric,
-            allowed,
-            out,
-        ]
-    with tempfile.TemporaryDirectory() as empty:
-        (folder / f"{tool}.json").write_text(json.dumps(measure(*command, cwd=empty).wall))
-
-
-def seconds(tool, folder):
-    return json.loads((folder / f"{tool}.json").read_text())
-
-
-def compared(name, data, folder):
-    metric, answers = METRICS[name], pd.read_csv(data / "answers.csv", index_col=0).iloc[:, 0]
-    true, sign = answers.to_numpy(), -1 if metric == "rmse" else 1
-    predicted = {
-        tool: pd.read_csv(folder / f"{tool}.csv", index_col=0).loc[answers.index].to_numpy()[:, 0]
-        for tool in TOOLS
-    }
-
-    def score(tool, rows=slice(None)):
-        return FORMULAS[metric](true[rows], predicted[tool][rows])
-
-    rival = max(TOOLS[:2], key=lambda tool: sign * score(tool))
-    draws = np.random.default_rng(0).integers(len(true), size=(1000, len(true)))
-    error = np.std([score("xp", rows) - score(rival, rows) for rows in draws])
-    lead = sign * (score("xp") - score(rival))
-    ours, theirs = seconds("xp", folder), seconds("autogluon", folder)
-    return [
-        Row(
-            f"tabular, {name}: test {metric}",
-            f"{score('xp'):.5g} (lead {lead:+.2g} ± {error:.2g})",
-            f"AutoGluon {score('autogluon'):.5g}, FLAML {score('flaml'):.5g}",
+def summary(title, duels):
+    for tool, name in PEERS.items():
+        against = [each[tool] for each in duels]
+        ratio = np.mean([each.ratio for each in against])
+        what = f"{title}: error against {name}"
+        yield Row(what, Duel.tally(against), "", 1 / ratio, "mean ratio ≤ 0.96", ratio <= 0.96)
+        worse = ", ".join(each.table.name for each in against if each.is_clearly_worse)
+        yield Row(
+            f"{title}: clearly worse than {name}",
+            worse or "nowhere",
+            "",
             None,
-            "level with the better, to one standard error",
-            lead >= -error,
-        ),
-        Row(
-            f"tabular, {name}: wall time",
-            f"{ours:.1f} s",
-            f"AutoGluon {theirs:.1f} s",
-            theirs / ours,
-            "2x",
-            theirs >= 2 * ours,
-        ),
-    ]
+            "nowhere",
+            not worse,
+        )
+    pairs = [(each["autogluon"].ours.cpu, each["autogluon"].theirs.cpu) for each in duels]
+    ours, theirs = np.sum(pairs, axis=0)
+    halved = sum(2 * mine <= others for mine, others in pairs)
+    found = f"{ours:.0f} s; at most half on {halved} of {len(pairs)}"
+    peer = f"AutoGluon {theirs:.0f} s"
+    yield Row(f"{title}: CPU time", found, peer, theirs / ours, "2x", theirs >= 2 * ours)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=list(METRICS))
-    parser.add_argument("--keep", type=Path)
-    parser.add_argument("--tools", nargs="*", choices=TOOLS, default=TOOLS)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in options.sets:
-            folder = (options.keep or Path(scratch)).absolute() / name
-            folder.mkdir(parents=True, exist_ok=True)
-            data = lay_out(name, folder).absolute()
-            for tool in options.tools:
-                run(tool, data, METRICS[name], folder)
-            if all((folder / f"{tool}.json").exists() for tool in TOOLS):
-                record("tabular", compared(name, data, folder))
+def detail(table, duels):
+    first, most = duels["autogluon"], MOST_ERROR.get(table.name)
+    ours = f"{first.errors[0]:.5g} in {first.ours.cpu:.0f} s"
+    theirs = (f"{PEERS[n]} {e.errors[1]:.5g} in {e.theirs.cpu:.0f} s" for n, e in duels.items())
+    what = f"{table.name}{' (reporting)' * (table in REPORTING)}, {table.error_name}"
+    target, is_met = (f"≤ {most:.5g}", first.errors[0] <= most) if most else ("", True)
+    return Row(what, ours, ", ".join(theirs), None, target, is_met)
+
+
+def main(names):
+    duels = {}
+    for table in map(TABLES.get, names or TABLES):
+        ours = by_xp(table, "run", "tabular")
+        duels[table] = {tool: Duel(table, ours, by_peer(tool, table)) for tool in PEERS}
+    if not names:
+        record("tabular", summary("9 reporting tables", [duels[table] for table in REPORTING]))
+        record("tabular", summary("All 27 tables", duels.values()))
+    record("tabular", [detail(*each) for each in duels.items()])
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,34 +1,54 @@
-"""One peer of `tabular.py` on one folder, as its own quick start uses it."""
+"""One peer of the table benchmarks on one folder, on one thread, as its quick start uses it."""
 
 import sys
 
 import pandas as pd
 
 
-def autogluon(train, target, metric, seconds):
+def autogluon(train, test, target, metric, codes, **options):
     from autogluon.tabular import TabularPredictor
 
     kind = {"roc_auc": "binary", "rmse": "regression", "accuracy": "multiclass"}[metric]
-    predictor = TabularPredictor(target, kind, metric, verbosity=0).fit(train, presets="medium")
+    predictor = TabularPredictor(target, kind, metric, verbosity=0)
+    predictor.fit(train, num_cpus=1, **{"presets": "medium"} | options)
     print("AutoGluon trained", *predictor.model_names(), file=sys.stderr)
-    return predictor
+    return (predictor.predict_proba if metric == "roc_auc" else predictor.predict)(test)
 
 
-def flaml(train, target, metric, seconds):
-    from flaml import AutoML
+def autogluon_best(*problem, seconds):
+    without_ray = {
+        "ds_args": {"memory_safe_fits": False},
+        "ag_args_ensemble": {"fold_fitting_strategy": "sequential_local"},
+    }
+    return autogluon(*problem, presets="best", time_limit=seconds, **without_ray)
 
-    task = "regression" if metric == "rmse" else "classification"
-    model = AutoML(task=task, metric=metric, time_budget=seconds, seed=0, verbose=0)
-    model.fit(train.drop(columns=target), train[target])
-    return model
+
+def catboost(train, test, target, metric, codes):
+    """It is told which columns are categories, and gets dates as numbers."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    both, categories = pd.concat([train.drop(columns=target), test]), []
+    for name, column in both.items():
+        if column.dtype == object and column.astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+            both[name] = pd.to_datetime(column).astype("int64")
+        elif column.dtype == object or name in codes or "*" in codes:
+            both[name] = column.astype(str)
+            categories.append(name)
+    kind = CatBoostRegressor if metric == "rmse" else CatBoostClassifier
+    model = kind(cat_features=categories, thread_count=1, verbose=0)
+    model.fit(both[: len(train)], train[target])
+    return (model.predict_proba if metric == "roc_auc" else model.predict)(both[len(train) :])
 
 
-def main(tool, folder, metric, seconds, out):
+def main(tool, folder, metric, out, *codes):
     train, test = (pd.read_csv(f"{folder}/{part}.csv", index_col=0) for part in ("train", "test"))
     (target,) = train.columns.difference(test.columns)
-    model = {"autogluon": autogluon, "flaml": flaml}[tool](train, target, metric, float(seconds))
-    predict = model.predict_proba if metric == "roc_auc" else model.predict
-    pd.DataFrame(predict(test)).iloc[:, -1].set_axis(test.index).to_csv(out)
+    problem = train, test, target, metric, codes
+    if tool.startswith("autogluon-best-"):
+        predicted = autogluon_best(*problem, seconds=int(tool.rpartition("-")[2]))
+    else:
+        predicted = {"autogluon": autogluon, "catboost": catboost}[tool](*problem)
+    pd.DataFrame(predicted).iloc[:, -1].set_axis(test.index).to_csv(out)
 
 
 if __name__ == "__main__":

@@ -67,6 +67,7 @@ from .ensemble.blenders import (
     Stacking as Stacking,
 )
 from .ensemble.pseudo_labels import PseudoLabels as PseudoLabels
+from .ensemble.steady import SteadyStacking as SteadyStacking, SteadyWeights as SteadyWeights
 from .evaluation import plots as plots
 from .evaluation.metrics import (
     GroupMetric as GroupMetric,
@@ -81,6 +82,7 @@ from .features.categories import Counts as Counts, GroupAggregates as GroupAggre
 from .features.chain import Chain as Chain
 from .features.codes import CodedColumns as CodedColumns, CodeStatistics as CodeStatistics
 from .features.columns import Columns as Columns
+from .features.combinations import Combinations as Combinations
 from .features.dates import Dates as Dates
 from .features.free_text import Topics as Topics, Words as Words
 from .features.kinds import (

@@ -208,7 +208,7 @@ def test_a_missing_gpu_stops_training_but_not_prediction(monkeypatch):
 def test_orthogonalising_levels_the_singular_values_and_keeps_the_directions(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    values = left.T @ orthogonalised(matrix) @ right.T
+    values = left.T @ orthogonalised(matrix[None])[0] @ right.T
     torch.testing.assert_close(values, torch.eye(16), atol=0.35, rtol=0)
 
 

@@ -8,10 +8,10 @@ from sklearn.metrics import r2_score
 import xp
 from support import lay_out
 from xp.core.context import using
-from xp_experiments.tabular.blender import SteadyWeights
 from xp_experiments.tabular.kernel import Kernel
 from xp_experiments.tabular.linear import Linear
 from xp_experiments.tabular.mlp import Mlp
+from xp_experiments.tabular.neighbours import Neighbours
 
 smooth_models = pytest.mark.parametrize("model", [Kernel, Linear, Mlp])
 
@@ -66,7 +66,7 @@ def test_the_blender_prefers_the_better_of_two_members_that_accuracy_cannot_part
     members = np.stack([0.05 + 0.9 * labels, 0.45 + 0.1 * labels])[:, :, None]
     truth = xp.Truth(pd.RangeIndex(200), labels)
     objective = xp.Objective(truth, xp.find_metric("accuracy"), xp.Classes("ab"))
-    assert SteadyWeights().fit(members, objective).weights_.tolist() == [1, 0]
+    assert xp.SteadyWeights().fit(members, objective).weights_.tolist() == [1, 0]
 
 
 def messy_table(rows=360):
@@ -111,3 +111,34 @@ def test_a_spent_budget_still_gives_a_submission_and_says_what_was_cut():
     assert len(pd.read_csv(result.submission)) == 60
     assert "Left out tabular-kernel: the time budget was spent." in result.notes
     assert any("cut training short" in note for note in result.notes)
+
+
+def houses(rows=1500):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((rows, 6)), columns=["north", "east", *"abcd"])
+    return X, np.sin(14 * X["north"]) * np.cos(14 * X["east"])
+
+
+def test_neighbours_find_the_columns_that_place_a_row_and_never_use_its_own_label():
+    X, y = houses()
+    neighbours = Neighbours()
+    described = neighbours.fit_transform(X, y)["target 0 of 3 neighbours"]
+    assert sorted(neighbours.used_[:2]) == [0, 1]
+    assert r2_score(y, described) > 0.8
+    noise = np.random.default_rng(1).normal(size=len(y))
+    assert r2_score(noise, Neighbours().fit_transform(X, noise)["target 0 of 3 neighbours"]) < 0
+
+
+@pytest.mark.parametrize(
+    "column", [np.zeros(60), np.full(60, np.nan), np.r_[np.inf, np.ones(59)], ["a", "b"] * 30]
+)
+def test_neighbours_cope_with_columns_that_place_nothing(column):
+    described = Neighbours().fit_transform(pd.DataFrame({"x": column}), np.arange(60.0))
+    assert described is None or np.isfinite(described.to_numpy()).all()
+
+
+def test_the_preset_best_runs_the_wider_portfolio():
+    quick = {"length": 0.1, "model.n_estimators": 20}
+    result = xp.run("tabular", lay_out(), preset="best", settings=quick, folds=2)
+    assert len(result.extra["members"]) == 9
+    assert result.score > 0.85

@@ -202,3 +202,23 @@ def test_two_commands_on_one_study_share_the_work():
 def release_after(count):
     wait_for(lambda: len(all_runs("tags.`xp.trial` LIKE '%'")) >= count)
     Path("hold").unlink()
+
+
+def test_a_study_can_end_with_a_blend_that_is_a_run_like_any_other():
+    data = lay_out()
+    result = xp.tune("tabular-lightgbm", data, trials=4, folds=3, blend=True)
+    study = result.extra
+
+    assert len(study["members"]) == study["states"]["complete"] > 1
+    assert study["corrected_score"] == pytest.approx(result.score)
+    assert study["gain"] == pytest.approx(result.score - study["default_score"])
+    xp.predict(result.run_id, data, "again.csv")
+    assert Path("again.csv").read_text() == result.submission.read_text()
+    longer = xp.tune("tabular-lightgbm", data, trials=1, folds=3, blend=True)
+    assert longer.extra["members"][0]["name"] == study["members"][0]["name"]
+
+
+def test_the_starts_follow_the_defaults_unless_they_lie_outside_the_space():
+    starts = [{"C": 99.0}, {"max_iter": 7}, {"model.C": 0.5}]
+    xp.tune(experiment(task=LOSS, space=STRENGTH, starts=starts), lay_out(), trials=2)
+    assert [trial.data.params["C"] for trial in trials()] == ["1.0", "0.5"]

@@ -81,9 +81,7 @@ class Kernel(SmoothModel):
         return np.asarray(special.softmax(fits * self.softmax_[0] + self.softmax_[1:], axis=1))
 
     def _points(self, scaled: Scaled) -> xp.Array:
-        levels = [np.arange(1, min(count, _COMMONEST_LEVELS)) for count in self.scaler_.levels]
-        flags = (codes[:, None] == each for codes, each in zip(scaled.codes.T, levels, strict=True))
-        return np.hstack([scaled.numbers, *flags], dtype=np.float64)
+        return self.scaler_.points(scaled, _COMMONEST_LEVELS)
 
     def _choose(self, points: xp.Array, targets: xp.Array) -> _Choice:
         def tried(weights: xp.Array, width: float) -> _Choice:

@@ -11,10 +11,11 @@ from xp_experiments.tabular.smooth import SmoothModel
 _MOST_CELLS = 30_000_000
 _FEWEST_ROWS_TO_STOP_EARLY = 3_000  # with fewer, the held-out loss is mostly chance
 _PATIENCE = 8
+_SMOOTHING = 0.05
 
 
 class Mlp(SmoothModel):
-    """Dense layers over embedded categories and periodic embeddings of numbers.
+    """Dense layers over embedded categories and numbers, trained by Muon.
 
     Parameters
     ----------
@@ -22,16 +23,22 @@ class Mlp(SmoothModel):
         Units in a hidden layer.
     depth : int
         How many hidden layers.
+    bins : int
+        Each number is embedded by so many ramps between its quantiles. With 0, by waves.
     frequencies : int
-        Periodic features for each number.
+        Waves for each number, where `bins` is 0.
     dropout : float
         The dropout rate between hidden layers.
     learning_rate : float
         The peak learning rate.
     weight_decay : float, optional
-        By default it falls as training gets longer.
+        By default `pull` divided by the number of steps.
+    pull : float
+        The weight decay summed over all steps, which suits any length of training.
     epochs : int, optional
         By default the number of steps grows with the root of the number of rows.
+    length : float
+        Multiplies that default number of steps.
     batch_size : int, optional
         By default twice the root of the number of rows.
     fewest_rows : int
@@ -41,12 +48,15 @@ class Mlp(SmoothModel):
     """
 
     width: int = 128
-    depth: int = 2
-    frequencies: int = 4
-    dropout: float = 0.1
-    learning_rate: float = 8e-3
+    depth: int = 3
+    bins: int = 48
+    frequencies: int = 8
+    dropout: float = 0.0
+    learning_rate: float = 2e-2
     weight_decay: float | None = None
+    pull: float = 450.0
     epochs: int | None = None
+    length: float = 1.0
     batch_size: int | None = None
     fewest_rows: int = 3_000
     device: str = "auto"
@@ -61,19 +71,28 @@ class Mlp(SmoothModel):
     def learn(self, scaled: Scaled, y: xp.Array, weights: xp.Array | None) -> None:
         from xp_experiments.tabular.network import TableNetwork
 
+        context = xp.current()
         batch_size = self.batch_size or int(np.clip(2 * np.sqrt(len(y)), 32, 1024))
-        steps = 8 * np.sqrt(len(y)) + 100
-        decay = 150 / steps  # the same pull over the whole of training, however long it is
+        steps = self.length * (8 * np.sqrt(len(y)) + 100)
+        # Weight decay guards against noise, but not against learning one entity or period by heart.
+        may_shift = context.groups is not None or context.times is not None
         self.network_ = TableNetwork(
             self,
-            epochs=self.epochs or int(np.clip(steps * batch_size / len(y), 4, 60)),
+            epochs=self.epochs or int(np.clip(steps * batch_size / len(y), 4, 100)),
             batch_size=batch_size,
+            optimizer="muon",
             learning_rate=self.learning_rate,
-            weight_decay=decay if self.weight_decay is None else self.weight_decay,
-            patience=_PATIENCE if len(y) >= _FEWEST_ROWS_TO_STOP_EARLY else None,
+            weight_decay=self.pull / steps if self.weight_decay is None else self.weight_decay,
+            patience=_PATIENCE if may_shift and len(y) >= _FEWEST_ROWS_TO_STOP_EARLY else None,
             device=self.device,
             random_state=self.random_state,
         ).fit(_blocks(scaled), y, weights)
+
+    @property
+    def label_smoothing(self) -> float:
+        """It helps to pick among many classes, and spoils their probabilities."""
+        is_picking = xp.current().control.metric == "accuracy"
+        return _SMOOTHING if is_picking and len(self.classes_) > 2 else 0.0
 
     def outputs(self, scaled: Scaled) -> xp.Array:
         return np.asarray(self.network_.predict(_blocks(scaled)))

@@ -51,14 +51,20 @@ class Scaler:
             is_number = np.array([start + at in self.scales for at in range(len(part))], dtype=bool)
             values, levels = part[is_number], part[~is_number]
             here = slice(next_number, next_number := next_number + len(values))
-            standard = np.nan_to_num((values - means[here, None]) / stds[here, None]).clip(
-                -1e6, 1e6
-            )
+            with np.errstate(invalid="ignore"):  # an infinity in a column that is else constant
+                standard = (values - means[here, None]) / stds[here, None]
+            standard = np.nan_to_num(standard).clip(-1e6, 1e6)
             numbers[here] = standard / np.hypot(1, standard / _SOFT_LIMIT)
             here = slice(next_code, next_code := next_code + len(levels))
             codes[here] = np.where(levels < _MOST_LEVELS, levels + 1, 0)
         words = [X[name] for name in self.sparse]
         return Scaled(numbers.T, codes.T, sparse.hstack(words, format="csr") if words else None)
+
+    def points(self, scaled: Scaled, most_levels: int) -> xp.Array:
+        """The numbers, and a flag for each of the commonest levels of each category."""
+        levels = [np.arange(1, min(count, most_levels)) for count in self.levels]
+        flags = (codes[:, None] == each for codes, each in zip(scaled.codes.T, levels, strict=True))
+        return np.hstack([scaled.numbers, *flags], dtype=np.float64)
 
     def indicators(self, scaled: Scaled) -> sparse.csr_matrix:
         """One column for each level of each category."""
@@ -66,6 +72,11 @@ class Scaler:
         columns = (scaled.codes + np.cumsum([0, *self.levels])[:-1]).ravel()
         content = np.ones(len(columns), np.float32), columns, np.arange(rows + 1) * width
         return sparse.csr_matrix(content, shape=(rows, sum(self.levels)))
+
+
+def target_columns(y: xp.Array, classes: xp.Array | None) -> xp.Array:
+    """A flag for each of the classes or, without any, a column for each target."""
+    return np.asarray(y.reshape(len(y), -1) if classes is None else y[:, None] == classes, float)
 
 
 @dataclass(frozen=True)

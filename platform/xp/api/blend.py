@@ -16,10 +16,10 @@ from xp.core.files import check_destination
 from xp.ensemble.blend import blend_outcomes
 from xp.ensemble.blender import Blender
 from xp.ensemble.imported import imported_outcome
-from xp.runner.publishing import publish
+from xp.runner.publishing import RunResult, publish
 from xp.tracking import descriptions, provenance
 from xp.tracking.runs import ActiveRun
-from xp.tracking.store import StoredRun, open_store
+from xp.tracking.store import Store, StoredRun, open_store
 from xp.tracking.tags import Tag
 
 
@@ -37,8 +37,8 @@ def blend(
     *references : str
         Two or more of: a run's name or id, `MODEL/3` or `MODEL@champion`.
     method : str or Blender, optional
-        A blender or its name: `optimised` (the default), `mean`, `weights`, `rank`, `greedy` or
-        `stacking`.
+        A blender or its name: `optimised` (the default), `mean`, `weights`, `rank`, `greedy`,
+        `steady`, `stacking` or `steady-stacking`.
     weights : list of float, optional
         One fixed weight for each member.
     out : path, optional
@@ -65,31 +65,41 @@ def blend(
     with open_store() as store:
         members = [find_run(store, reference) for reference in references]
         check_destination(out, *(member.tags.get(Tag.FOLDER) for member in members))
-        outcome = blend_outcomes([load_member(store, member) for member in members], blender)
-        if destination and outcome.test is None:
-            raise InputError(f"These runs have no test predictions to write to {out}.")
-        with store.start_run("blend", "blend", name) as run:
-            parameters = {f"blender.{key}": value for key, value in blender.get_params().items()}
-            parameters["members"] = " ".join(member.name for member in members)
-            run.log(
-                parameters=parameters | {"blender": blender.registered_name or blender},
-                tags={Tag.MEMBERS: " ".join(member.id for member in members)},
-            )
-            _inherit(run, members[0])
-            if selected := [member.name for member in members if Tag.SELECTED in member.tags]:
-                outcome.report.note(f"Tuning selected {', '.join(selected)} on these same rows.")
-            how = descriptions.text(blender.registered_name or type(blender).__name__)
-            result = publish(
-                outcome,
-                store,
-                run,
-                destination,
-                started,
-                is_sample=_is_sample(members[0]),
-                about=f"A blend of {len(members)} runs by the method {how}.",
-                members=[member.id for member in members],
-            )
-    return Result.of(result)
+        return Result.of(blend_runs(store, members, blender, destination, name, started))
+
+
+def blend_runs(
+    store: Store,
+    members: list[StoredRun],
+    blender: Blender,
+    out: Path | None,
+    name: str | None,
+    started: float,
+) -> RunResult:
+    outcome = blend_outcomes([load_member(store, member) for member in members], blender)
+    if out and outcome.test is None:
+        raise InputError(f"These runs have no test predictions to write to {out}.")
+    with store.start_run("blend", "blend", name) as run:
+        parameters = {f"blender.{key}": value for key, value in blender.get_params().items()}
+        parameters["members"] = " ".join(member.name for member in members)
+        run.log(
+            parameters=parameters | {"blender": blender.registered_name or blender},
+            tags={Tag.MEMBERS: " ".join(member.id for member in members)},
+        )
+        _inherit(run, members[0])
+        if selected := [member.name for member in members if Tag.SELECTED in member.tags]:
+            outcome.report.note(f"Tuning selected {', '.join(selected)} on these same rows.")
+        how = descriptions.text(blender.registered_name or type(blender).__name__)
+        return publish(
+            outcome,
+            store,
+            run,
+            out,
+            started,
+            is_sample=_is_sample(members[0]),
+            about=f"A blend of {len(members)} runs by the method {how}.",
+            members=[member.id for member in members],
+        )
 
 
 def import_run(

@@ -1,29 +1,24 @@
 """`xp tune`."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+from xp.api.conclusions import conclude
 from xp.api.result import Result
 from xp.api.run import Location, Rows, open_run, resolve
 from xp.caching.digests import digest, platform_source
 from xp.config.recipe import Recipe
-from xp.core import InputError, XpError, listed, passwords, progress
+from xp.core import InputError, listed, progress
 from xp.core.experiment import Experiment
-from xp.core.files import atomic, check_destination
-from xp.evaluation import plots
+from xp.core.files import check_destination
 from xp.io.frames import as_folder
-from xp.runner.execution import config_of, execute, log_recipe, summary
-from xp.runner.publishing import RunResult
+from xp.runner.execution import log_recipe
 from xp.runner.workbench import Workbench
-from xp.tracking import descriptions, provenance
+from xp.tracking import provenance
 from xp.tracking.runs import ActiveRun
 from xp.tracking.store import Store, StoredRun, like
 from xp.tracking.tags import Tag
-from xp.tuning import charts
-from xp.tuning.selection import assess
 from xp.tuning.space import Space
 from xp.tuning.study import Study, changed_inputs
 
@@ -38,6 +33,7 @@ def tune(
     test: Rows | None = None,
     trials: int | None = None,
     timeout: float | None = None,
+    blend: bool = False,
     space: Mapping[str, Any] | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -51,7 +47,7 @@ def tune(
 ) -> Result:
     """Add trials to an experiment's study, then run the best parameters in full.
 
-    The result is the winner's run, with the study's figures in `extra`.
+    The result is the winner's run or the trials' blend, with the study's figures in `extra`.
 
     Parameters
     ----------
@@ -76,6 +72,8 @@ def tune(
         How many more to try. By default 30, or as many as `timeout` allows.
     timeout : float, optional
         Seconds after which no trial is started.
+    blend : bool
+        End with a blend of all the complete trials, which mostly beats the best one.
     space : dict, optional
         Dotted keys with a range or a list of choices, in place of the experiment's own.
     jobs : int
@@ -103,9 +101,9 @@ def tune(
         run, note = _open_study(searched, bench, store)
         progress.say(note)
         with run:
-            study = Study(searched, bench, store, run)
+            study = Study(searched, bench, store, run, blend)
             study.search(trials or (None if timeout else USUAL_TRIALS), timeout)
-            result = _run_winner(study, store, destination, name)
+            result = conclude(study, destination, name)
     return Result.of(replace(result, notes=[note, *result.notes]))
 
 
@@ -158,52 +156,3 @@ def _earlier_study(
     what = f"the {' and the '.join(changed)}" if changed else listed(changed_inputs(store, latest))
     cause = f"{what} changed since {latest.name}"
     return None, f"Starting a new study: {cause}."
-
-
-def _run_winner(study: Study, store: Store, out: Path | None, name: str | None) -> RunResult:
-    if not study.ranking():
-        raise XpError(f"No trial finished. The last one said: {study.trials[-1].error}")
-    winner, space, run = study.ranking()[0], study.space, study.run
-    selection = assess(study.trials, winner, study.evaluator.truth, study.metric)
-    recipe = space.recipe.with_settings(space.settings(winner.point))
-    best = {key: recipe.parameters()[recipe.resolve(key)[0]] for key in space.dimensions}
-    best = passwords.masked(best)
-    command = f"xp run {recipe.name} --config FILE"
-    config = config_of(recipe, command)
-    pictures = {"history": charts.history(study), "importance": charts.importance(study)}
-    drawn = {plots.file_name(name, each): each for name, each in pictures.items()}
-    run.log_files({"best.yaml": config.encode()} | drawn)
-    path = Path("configs", f"{run.file_name}.yaml").absolute()
-    with atomic(path) as temporary:
-        temporary.write_text(config, encoding="utf-8")
-
-    result, _ = execute(recipe, study.bench, store, out, name, study.bench.deadline)
-    selected = f"the best of {len(study.trials)} trials"
-    corrected = {"corrected_score": selection.corrected_score}
-    tags = {Tag.SELECTED: selected, Tag.STUDY: run.id}
-    store.reopen(store.get(result.run_id)).log(numbers=corrected, tags=tags)
-    figures = {key: value for key, value in asdict(selection).items() if isinstance(value, float)}
-    run.log(numbers=figures | {"best_score": result.score}, tags={Tag.WINNER: result.run_id})
-    expected = f"Corrected for that, expect {selection.corrected_score:.5g}."
-    note = f"This score was selected as {selected}. {expected}"
-    about = {"study_id": run.id, "trials": len(study.trials), "best_trial": winner.number}
-    about |= {"states": dict(Counter(each.state for each in study.trials)), "config": str(path)}
-    extra = result.extra | about | {"best_parameters": best} | asdict(selection)
-    result = replace(result, notes=[*result.notes, note], extra=extra)
-    store.describe(result.run_id, f"The winner of {run.link}. {note}")
-    _describe(study, result)
-    return result
-
-
-def _describe(study: Study, winner: RunResult) -> None:
-    run, facts = study.run, winner.extra
-    scored = descriptions.score(winner.metric, winner.score, winner.standard_error)
-    link = descriptions.run_link(run.experiment_id, winner.run_id, winner.name)
-    trials = descriptions.children_link(run.experiment_id, run.id, f"{facts['trials']} trials")
-    states = ", ".join(f"{count} {state}" for state, count in facts["states"].items())
-    best = ([*map(descriptions.text, pair)] for pair in facts["best_parameters"].items())
-    run.describe(
-        f"{scored} for the winner, {link}. Expect {facts['corrected_score']:.5g} on new rows.",
-        f"A study of {summary(study.space.recipe, study.bench)} {trials}: {states}.",
-        descriptions.table(["parameter", "best value"], best),
-    )

@@ -63,11 +63,12 @@ def tune(
     experiment: options.Name,
     trials: Annotated[int | None, Option(help="How many more to try. Default: 30.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="Start none after.")] = None,
+    blend: Annotated[bool, Option("--blend", help="End with a blend of the trials.")] = False,
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Search an experiment's space with Optuna, then run the winner."""
-    work = partial(xp.tune, experiment, trials=trials, timeout=timeout)
+    """Search an experiment's space with Optuna, then run the winner or blend the trials."""
+    work = partial(xp.tune, experiment, trials=trials, timeout=timeout, blend=blend)
     deliver(lambda: work(**options.for_api(given)), summaries.tuned, json)
 
 

@@ -84,6 +84,7 @@ class Recipe:
     members: dict[str, "Recipe"] = field(default_factory=dict)
     blender: Any = None
     space: dict[str, Any] = field(default_factory=dict)
+    starts: tuple[Mapping[str, Any], ...] = ()
     preset: str | None = None
     summary: str = ""
     modules: frozenset[str] = frozenset()  # where the experiment's code starts
@@ -123,9 +124,14 @@ class Recipe:
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
         changed = self._copy()
+        slots: dict[str, keys.Slot] = {}
         for key, value in changed._flattened(settings):
-            for full in changed.resolve(key):
-                dict(changed.slots())[full].set(full, value)
+            slots = slots or dict(changed.slots())
+            for full in keys.resolve(key, list(slots), self.name):
+                before = slots[full].get()
+                slots[full].set(full, value)
+                if any(hasattr(each, "get_params") for each in (before, slots[full].get())):
+                    slots = dict(changed.slots())  # another estimator has other keys
         return changed
 
     def check(self) -> None:
@@ -226,12 +232,6 @@ def _declared(experiment: type[Experiment], preset: str | None) -> Recipe:
     if not isinstance(task, Task) or isinstance(experiment.model, type):
         raise InputError(f"{name} needs instances as its task and model, such as xp.Table().")
     blender = experiment.blender or ("stacking" if experiment.features else "optimised")
-    spaces = {
-        key if key.startswith(("task.", "run.")) else f"members.{member.name}.{key}": choices
-        for member in members.values()
-        for short, choices in member.space.items()
-        for key in member.resolve(short)
-    }
     parts = [task, experiment.model, blender, *_named(experiment.features).values()]
     modules = {cls.__module__ for cls in [*experiment.__mro__, *map(type, parts)]}
     recipe = Recipe(
@@ -242,14 +242,21 @@ def _declared(experiment: type[Experiment], preset: str | None) -> Recipe:
         model=keys.as_estimator(experiment.model),
         members=members,
         blender=first and (find_blender(blender)() if isinstance(blender, str) else blender),
-        space=dict(experiment.space) or spaces,
+        space=dict(experiment.space),
+        starts=tuple(experiment.starts),
         preset=preset,
         summary=summary_of(experiment),
         modules=frozenset(modules.union(*(member.modules for member in members.values()))),
     )
     chosen = experiment.presets.get(preset, {}) if preset else {}
     recipe = recipe.with_settings(experiment.settings).with_settings(chosen)
-    return replace(recipe, declared=recipe.plain_parameters())
+    space = recipe.space or {
+        key if key.startswith(("task.", "run.")) else f"members.{member.name}.{key}": choices
+        for member in recipe.active_members
+        for short, choices in member.space.items()
+        for key in member.resolve(short)
+    }
+    return replace(recipe, space=space, declared=recipe.plain_parameters())
 
 
 def _named(features: Any) -> dict[str, Any]:

@@ -44,6 +44,19 @@ def _is_present(name: str) -> bool:
     return kind != "mps" or torch.backends.mps.is_available()
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Tell whether a device computes in bfloat16 itself. Emulating it is slower than float32.
+
+    Parameters
+    ----------
+    device : torch.device
+        Where the work would run.
+    """
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
 def world_size() -> int:
     """Count the processes that train together under torchrun: 1 elsewhere."""
     is_joined = distributed.is_available() and distributed.is_initialized()

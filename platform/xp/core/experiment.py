@@ -17,8 +17,8 @@ class Experiment:
 
     `task` reads the folder. `features` is a list of feature sets or a dict that names them, and
     `model` any scikit-learn estimator or torch module. A blend has `members` and a `blender`
-    instead. `settings` are dotted keys that always apply, `presets` named sets of them, and
-    `space` what `xp.tune` searches.
+    instead. `settings` are dotted keys that always apply, `presets` named sets of them,
+    `space` what `xp.tune` searches, and `starts` the settings in it that are tried first.
 
     Examples
     --------
@@ -38,6 +38,7 @@ class Experiment:
     settings: ClassVar[Mapping[str, Any]] = {}  # dotted keys, such as {"folds": 3}
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     space: ClassVar[Mapping[str, Any]] = {}
+    starts: ClassVar[Sequence[Mapping[str, Any]]] = ()
 
 
 EXPERIMENTS: dict[str, type[Experiment]] = {}

@@ -1,7 +1,7 @@
 """The base of blenders, and what one is given to optimise."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -66,6 +66,16 @@ class Blender(Component):
     @property
     def registered_name(self) -> str | None:
         return next((name for name, cls in BLENDERS.items() if cls is type(self)), None)
+
+
+@runtime_checkable
+class Auditions(Protocol):
+    """A blender that drops members which lower its loss on the first fold by under `least_gain`."""
+
+    @property
+    def least_gain(self) -> float: ...
+
+    def best_loss(self, members: Array, objective: Objective) -> float: ...
 
 
 class WeightedBlender(Blender):

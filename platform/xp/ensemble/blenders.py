@@ -8,6 +8,7 @@ from xp.core import Array, InputError, folds, learnt
 from xp.core.experiment import register
 from xp.ensemble.blender import Blender, Objective, WeightedBlender
 from xp.ensemble.stacking import Stacking as Stacking  # registers it
+from xp.ensemble.steady import SteadyWeights as SteadyWeights  # and these
 from xp.tasks.classes import Classes
 
 

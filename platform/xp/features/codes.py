@@ -5,27 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
-from scipy import stats
 
-from xp.core import Array, as_columns, is_classification, learnt
-from xp.core.component import clone
-from xp.features.blocks import reads_only
-from xp.features.column_arrays import Column, arrays_in, arrays_of, as_floats, frame_of, looked_up
+from xp.core import Array, learnt
+from xp.features.categories import many_valued
+from xp.features.column_arrays import arrays_in, frame_of
 from xp.features.columns import Columns
-from xp.features.kinds import CrossFitted, FeatureSet
+from xp.features.key_statistics import Key, KeyStatistics, count_outputs, standard_targets
+from xp.features.kinds import FeatureSet
 from xp.features.roles import columns_for
-from xp.features.target_encoding import TargetEncoding
 
 _FEWEST_VALUES = 20  # a tree parts fewer by itself
 _MOST_ROWS_JUDGED = 50_000
-_MOST_TARGETS = 5
 _CLEAR = 5.0  # standard errors of a target that is noise
 _STEADY = 3.0  # standard errors between the values, so that a few odd ones do not decide
 _LEAST_ROUGHNESS = 0.5
 _ORDERLESS = 0.85
 _MOST_PAIRS = 36  # for one target column
-_PAIR_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 class CodedColumns(FeatureSet):
@@ -53,7 +48,7 @@ class CodedColumns(FeatureSet):
     known_: dict[str, pd.Index] = learnt()
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        roughness = _code_columns(X, self.codes, y)
+        roughness = code_columns(X, self.codes, y)
         self.known_ = {name: pd.Index(X[name].dropna().unique()) for name in roughness}
         self.columns_ = Columns().fit(
             X.drop(columns=[n for n in X if roughness.get(n, 0) > _ORDERLESS])
@@ -73,99 +68,35 @@ class CodedColumns(FeatureSet):
         return np.array([*self.columns_.get_feature_names_out(), *codes], dtype=object)
 
 
-class CodeStatistics(CrossFitted):
+class CodeStatistics(KeyStatistics):
     """The share of rows and the cross-fitted mean target of each code, and of pairs of codes.
 
     Parameters
     ----------
     columns : str or list of str, optional
-        Numbers or text to describe. By default, the codes of `CodedColumns`.
-    smoothing : float
-        A mean is shrunk as if its code had so many more rows at the overall mean.
+        Numbers or text to describe. By default, the codes of `CodedColumns`, and in pairs also
+        the categories with over 20 values.
     """
 
-    columns: str | list[str] | None = None
-    smoothing: float = 3.0
-    keys_: list[tuple[str, ...]] = learnt()
-    shares_: dict[str, pd.Series] = learnt()
-    means_: TargetEncoding = learnt()
-
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        names, labels = list(_code_columns(X, self.columns, y)), np.asarray(y)
-        pairs = sorted(combinations(names, 2), key=lambda pair: names.index(pair[1]))
-        outputs = len(np.unique(labels)) - 1 if is_classification(labels) else 1
-        self.keys_ = [*((name,) for name in names), *pairs[: _MOST_PAIRS // max(1, outputs)]]
-        keys = self._keys(X)
-        self.means_ = TargetEncoding(list(keys), self.smoothing).fit(keys, labels)
-        return self._count(keys)
-
-    @property
-    def is_idle(self) -> bool:
-        return not self.keys_
-
-    def relearn(self, X: pd.DataFrame, y: Array) -> Self:
-        fresh: Self = clone(self)
-        keys = self._keys(X)
-        fresh.keys_, fresh.means_ = self.keys_, self.means_.relearn(keys, y)
-        return fresh._count(keys)
-
-    @reads_only
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        if self.is_idle:
-            return frame_of([], X)
-        keys = self._keys(X)
-        cells, means = arrays_of(keys), arrays_of(self.means_.transform(keys)).values()
-        shares = [looked_up(each, cells[name], 0) for name, each in self.shares_.items()]
-        return frame_of(zip(self.get_feature_names_out(), [*shares, *means], strict=True), X)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        shares = [f"{name} share" for name in self.shares_]
-        return np.array([*shares, *self.means_.get_feature_names_out()], dtype=object)
-
-    def _count(self, keys: pd.DataFrame) -> Self:
-        self.shares_ = {n: keys[n].value_counts(normalize=True).astype(np.float32) for n in keys}
-        return self
-
-    def _keys(self, X: pd.DataFrame) -> pd.DataFrame:
-        """One whole number for each code and each pair of them."""
-        cells = arrays_of(X)
-        hashes = {key[0]: _hashed(cells[key[0]]) for key in self.keys_ if len(key) == 1}
-        columns = {
-            f"{' and '.join(key)} code": hashes[key[0]] * _PAIR_FACTOR + hashes[key[-1]]
-            for key in self.keys_
-        }
-        return frame_of(((name, each.view(np.int64)) for name, each in columns.items()), X)
+    def choose_keys(self, X: pd.DataFrame, y: Array) -> list[Key]:
+        names = list(code_columns(X, self.columns, y))
+        paired = names + (many_valued(X) if self.columns is None else [])
+        pairs = sorted(combinations(paired, 2), key=lambda pair: paired.index(pair[1]))
+        return [*((name,) for name in names), *pairs[: _MOST_PAIRS // count_outputs(y)]]
 
 
-def _hashed(column: Column) -> Array:
-    is_number = is_numeric_dtype(column.dtype)  # 7 may come as 7.0, where other rows have gaps
-    values = as_floats(column, np.float64) if is_number else np.asarray(column, object)
-    return np.asarray(pd.util.hash_array(values))
-
-
-def _code_columns(X: pd.DataFrame, named: str | list[str] | None, y: Any) -> dict[str, float]:
+def code_columns(X: pd.DataFrame, named: str | list[str] | None, y: Any) -> dict[str, float]:
     """Each with its roughness. The clearest come first."""
     if named is not None:
         return dict.fromkeys(columns_for(X, named), 1.0)
     step = -(-len(X) // _MOST_ROWS_JUDGED)
-    targets = _targets(np.asarray(y)[::step])
+    targets = standard_targets(np.asarray(y)[::step])
     evidence = {
         name: _evidence(X[name].to_numpy(np.float64, na_value=np.nan)[::step], targets)
         for name in columns_for(X, None, "number")
     }
     clearest_first = sorted(evidence.items(), key=lambda item: item[1], reverse=True)
     return {name: roughness for name, (clarity, roughness) in clearest_first if clarity > _CLEAR}
-
-
-def _targets(y: Array) -> Array:
-    """Ranks, or indicators of the commonest classes, standardised."""
-    if y.ndim == 1 and is_classification(y):
-        classes, counts = np.unique(y, return_counts=True)
-        columns = y[:, None] == classes[np.argsort(-counts)][: 1 if len(classes) == 2 else None]
-    else:
-        columns = stats.rankdata(as_columns(y), axis=0)
-    columns = columns[:, :_MOST_TARGETS] - columns[:, :_MOST_TARGETS].mean(axis=0)
-    return np.asarray(columns / np.maximum(columns.std(axis=0), 1e-12))
 
 
 def _evidence(values: Array, targets: Array) -> tuple[float, float]:

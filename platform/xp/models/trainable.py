@@ -74,7 +74,7 @@ class Trainable(Model):
     random_state: int | None = None
     module_: nn.Module = learnt()
 
-    mixed_precision: ClassVar[bool] = False  # bfloat16 while training on a GPU
+    mixed_precision: ClassVar[bool] = False  # bfloat16 while training, where the device has it
     prediction_batches: ClassVar[int] = 4  # how many batches are joined where nothing is learnt
     distributed: ClassVar[bool] = False  # its trainer shares the work between torchrun's processes
 

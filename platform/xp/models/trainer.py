@@ -71,6 +71,7 @@ class Trainer:
         self.device = devices.select(network.device)
         self.lengths = network.lengths(examples.X)
         self.training, self.stopping = self.split()
+        self.epochs = network.epochs  # fewer where a time budget demands it
         self.module.to(self.device)
         self.optimizer = network.make_optimizer(self.module.parameters())
         self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
@@ -84,10 +85,10 @@ class Trainer:
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> float:
         """One pass over the training rows, giving their mean loss."""
         network, total = self.network, torch.zeros((), device=self.device)
-        halved = network.mixed_precision and self.device.type == "cuda"
+        halved = network.mixed_precision and devices.has_bfloat16(self.device)
         order = batches(self.training, network.batch_size, self.lengths, rng)
         for step, rows in enumerate(order):
-            self.set_rate((epoch + (step + 0.5) / len(order)) / network.epochs)
+            self.set_rate((epoch + (step + 0.5) / len(order)) / self.epochs)
             with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
                 loss = self.batch_loss(rows)
             self.optimizer.zero_grad()
@@ -139,14 +140,17 @@ class Trainer:
         for epoch in range(len(history.train), network.epochs):
             if history.epochs_since_best >= (network.patience or math.inf):
                 break
-            if history.train and not network.distributed and context.is_out_of_time():
+            if epoch >= self.epochs:
                 break
+            started = time.monotonic()
             self._advance(history, epoch)
+            if not network.distributed:
+                self._fit_schedule_to_budget(epoch + 1, time.monotonic() - started)
             is_due = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS
-            if checkpoint and is_due and epoch + 1 < network.epochs:
+            if checkpoint and is_due and epoch + 1 < self.epochs:
                 checkpoint.save((self.module.state_dict(), self.optimizer.state_dict(), history))
                 saved_at = time.monotonic()
-            show_progress(epoch + 1, network.epochs)
+            show_progress(epoch + 1, self.epochs)
             if control.on_epoch and (history.inner or self.training_loss_tells):
                 control.on_epoch(epoch + 1, (history.inner or history.train)[-1])
         for name, losses in [("train_loss", history.train), ("inner_loss", history.inner)]:
@@ -158,6 +162,13 @@ class Trainer:
             self.module.load_state_dict(history.best)
         self.module.zero_grad()
         self.module.cpu().eval()
+
+    def _fit_schedule_to_budget(self, done: int, seconds_an_epoch: float) -> None:
+        """A schedule that is only cut off would end at a high learning rate."""
+        deadline = current().control.deadline
+        needed = (self.epochs - done) * seconds_an_epoch
+        if needed and current().is_out_of_time(deadline - needed):
+            self.epochs = done + max(0, int((deadline - time.monotonic()) / seconds_an_epoch))
 
     def _advance(self, history: _History, epoch: int) -> None:
         rng = np.random.default_rng([self.network.random_state or 0, epoch])
@@ -173,7 +184,7 @@ class Trainer:
                 history.inner.append(self.inner_loss())
             if history.epochs_since_best == 0:
                 history.best = copy.deepcopy(self.module.state_dict())
-        if epoch + 1 > self.network.epochs * (1 - self.network.averaging):
+        if epoch + 1 > self.epochs * (1 - self.network.averaging):
             history.averaged_epochs += 1
             for name, now in self.module.state_dict().items():
                 if name in history.average and now.is_floating_point():

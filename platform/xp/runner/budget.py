@@ -8,7 +8,7 @@ from xp.config.recipe import Recipe
 from xp.models.model import as_model
 from xp.runner.workbench import Workbench
 
-_FOR_FITTING = 0.7  # the rest goes to predicting and storing
+_FOR_FITTING = 0.8  # the rest goes to predicting and storing
 _SHORTEST_TURN = 3.0  # seconds, in which a further member could do little but start
 
 
@@ -32,5 +32,9 @@ def in_turn(members: list[Recipe], bench: Workbench, end: float) -> Iterator[tup
             yield member, end if is_last else now + (end - now) / 2
 
 
+def seconds_to_fit(deadline: float) -> float:
+    return (deadline - time.monotonic()) * _FOR_FITTING
+
+
 def seconds_per_job(jobs: int, bench: Workbench, deadline: float) -> float:
-    return (deadline - time.monotonic()) * _FOR_FITTING / math.ceil(jobs / bench.workers.count)
+    return seconds_to_fit(deadline) / math.ceil(jobs / bench.workers.count)

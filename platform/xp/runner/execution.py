@@ -18,6 +18,7 @@ from xp.core.files import check_destination
 from xp.core.memory import release_freed
 from xp.results.outcome import Outcome
 from xp.runner import budget
+from xp.runner.auditions import chosen_members
 from xp.runner.blending import blend_members
 from xp.runner.publishing import SUBMISSIONS, RunResult, publish
 from xp.runner.questions import question_folder
@@ -60,11 +61,16 @@ def execute(
             is_sample=bench.is_sample,
             about=f"{summary(recipe, bench)} {folds}",
             members=members,
-            cached_seconds=execution.cached_seconds,
+            cached_seconds=max(0.0, execution.cached_seconds),
         )
     if stored := run.files.folder:
         bench.cache.share(stored / storage.MODEL)
     return result, outcome
+
+
+def run_as_member(recipe: Recipe, bench: Workbench, store: Store) -> str:
+    """The id of a run of the recipe. An earlier one is taken if it predicted the same."""
+    return _Execution(recipe, bench, store, bench.deadline).as_member()[0]
 
 
 @dataclass
@@ -75,6 +81,7 @@ class _Execution:
     end: float
     members: dict[str, Outcome] = field(default_factory=dict)  # by the id of their run
     cached_seconds: float = 0.0
+    computed: list[str] = field(default_factory=list)  # in auditions
 
     def __post_init__(self) -> None:
         recipe, bench = self.recipe, self.bench
@@ -89,8 +96,11 @@ class _Execution:
         return self.store.search(Tag.RECIPE.equals(self.key), finished, limit=1)
 
     def run_members(self) -> None:
-        suited = budget.suited_members(self.recipe, self.bench)
-        for recipe, deadline in budget.in_turn(suited, self.bench, self.end):
+        chosen, auditions = chosen_members(self.recipe, self.bench, self.end)
+        names = {each.name for each in chosen}
+        self.computed = [step for each in auditions for step in each.computed]
+        self.cached_seconds -= sum(each.spent for each in auditions if each.member.name in names)
+        for recipe, deadline in budget.in_turn(chosen, self.bench, self.end):
             member = _Execution(recipe, self.bench, self.store, deadline)
             run_id, outcome = member.as_member()
             self.members[run_id] = outcome
@@ -116,6 +126,7 @@ class _Execution:
         release_freed()
         if self.members:
             outcome = blend_members(self.recipe, self.bench, list(self.members.values()))
+            outcome.report.computed[:0] = self.computed
         else:
             outcome = train(self.recipe, self.bench, self.end, partial(self._log_fold, run))
         outcome.report.absorb(self.bench.report)

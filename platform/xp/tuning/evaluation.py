@@ -9,18 +9,18 @@ import numpy as np
 from xp.caching.cache import Step
 from xp.config.recipe import Recipe
 from xp.results.outcome import Outcome
+from xp.runner.auditions import chosen_members
 from xp.runner.blending import blend_members
-from xp.runner.budget import suited_members
 from xp.runner.validation import Validation
 from xp.runner.workbench import Workbench
-from xp.tuning.pruning import CurvePruner, Pruned, expected_score
+from xp.tuning.pruning import CurvePruner, Pruned, expected_score, may_help_a_blend
 from xp.tuning.trial import Trial
 from xp.usercode.inputs import states
 
 
 class Evaluator:
-    def __init__(self, bench: Workbench) -> None:
-        self.bench, self.metric = bench, bench.task.metric_
+    def __init__(self, bench: Workbench, for_blend: bool) -> None:
+        self.bench, self.metric, self.for_blend = bench, bench.task.metric_, for_blend
         truth = bench.data.truth.take(bench.scored)
         self.by_id = truth.ids.argsort()  # the order in which trials keep their predictions
         self.truth = truth.take(self.by_id)
@@ -30,7 +30,7 @@ class Evaluator:
         self._planning = threading.Lock()  # so that trials side by side fit shared features once
 
     def evaluate(self, trial: Trial, recipe: Recipe, leaders: list[Trial]) -> list[Step[Any]]:
-        """Fill in the trial. Gives its fitted folds, which only a winner needs to keep."""
+        """Fill in the trial. Gives its fitted folds, which only a winner or a blend needs."""
         steps: list[Step[Any]] = []
         trial.predictions = np.full((len(self.truth), len(self.bench.task.target_.columns)), np.nan)
         try:
@@ -46,7 +46,7 @@ class Evaluator:
         self, recipe: Recipe, trial: Trial, leaders: list[Trial], steps: list[Step[Any]]
     ) -> Outcome:
         if recipe.members:  # a member's folds say little about the blend, so none is pruned
-            members = suited_members(recipe, self.bench)
+            members, _ = chosen_members(recipe, self.bench, self.bench.deadline)
             outcomes = [self._outcome(each, trial, [], steps) for each in members]
             return blend_members(recipe, self.bench, outcomes)
         with self._planning:
@@ -76,9 +76,9 @@ class Evaluator:
         decision = self.bench.task.target_.decision(self.truth.take(rows), predictions, self.metric)
         trial.predictions[rows] = decision(predictions) if decision else predictions
         if len(self.bench.splits) == 1:  # the leaders' mean of several repeats is no fair rival
-            expected, is_promising = expected_score(
-                self.metric, self.truth, trial.predictions, leaders
-            )
+            judged = self.metric, self.truth, trial.predictions, leaders
+            expected, is_promising = expected_score(*judged)
+            is_promising = is_promising or (self.for_blend and may_help_a_blend(*judged))
             if not is_promising:
                 trial.score = expected
                 raise Pruned

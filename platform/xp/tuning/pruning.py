@@ -14,6 +14,7 @@ LEADERS = 3
 
 _PRUNING_MARGIN = 0.7  # standard deviations
 _RESAMPLES = 40
+_SHARE_IN_A_BLEND = 0.2
 _FIRST_EPOCH_JUDGED, _TIMES_AS_SLOW = 3, 3
 
 
@@ -39,6 +40,18 @@ def expected_score(
     doubt = np.std(scores[:, 0] - scores[:, 1:].mean(axis=1)) * math.sqrt(unseen)
     behind = metric.sign * ((leaders[0].score or 0) - expected)
     return expected, not behind > _PRUNING_MARGIN * doubt
+
+
+def may_help_a_blend(
+    metric: Metric, truth: Truth, predictions: Array, leaders: list[Trial]
+) -> bool:
+    """Whether a little of the trial may improve the leaders' mean, by the folds so far."""
+    seen = np.flatnonzero(~np.isnan(predictions[:, 0]))
+    theirs = np.mean([e.predictions[seen] for e in leaders if e.predictions is not None], axis=0)
+    mixed = theirs + _SHARE_IN_A_BLEND * (predictions[seen] - theirs)
+    scores = bootstrap.resampled_scores(metric, truth.take(seen), [mixed, theirs], _RESAMPLES)
+    gains = metric.sign * (scores[:, 0] - scores[:, 1])
+    return not -gains.mean() > _PRUNING_MARGIN * gains.std()
 
 
 @dataclass

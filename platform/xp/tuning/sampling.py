@@ -32,11 +32,12 @@ class Sampler:
         optuna.logging.set_verbosity(verbosity)
 
     def points(self) -> Iterator[Point | None]:
-        """The current parameters, then killed trials' points, then new ones while there are any."""
+        """The current parameters, killed trials' points, the starts, and then any new points."""
+        starts = [each for each in self.space.starting_points() if _can_run(self.space, each)]
         while True:
             taken = [trial.point for trial in self.trials if trial.state != "killed"]
             killed = [trial.point for trial in self.trials if trial.state == "killed"]
-            if waiting := [point for point in [None, *killed] if point not in taken]:
+            if waiting := [point for point in [None, *killed, *starts] if point not in taken]:
                 yield waiting[0]
             elif point := self._ask():
                 yield point

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xp.core import Truth
+from xp.core import Array, Truth
 from xp.evaluation import bootstrap
 from xp.evaluation.metrics import Metric
 from xp.tuning.trial import Trial
@@ -51,6 +51,20 @@ def assess(trials: list[Trial], winner: Trial, truth: Truth, metric: Metric) -> 
     corrected_score = first.score + metric.sign * corrected_gain
     if first.point is not None:
         return Selection(corrected_score)
-    margin = 1.96 * float(np.sqrt(bootstrap.SHARED_TRAINING * np.nanvar(gains)))
-    interval = gain - margin, gain + margin
-    return Selection(corrected_score, first.score, gain, interval, corrected_gain)
+    return Selection(corrected_score, first.score, gain, _interval(gain, gains), corrected_gain)
+
+
+def assess_blend(first: Trial, predictions: Array, truth: Truth, metric: Metric) -> Selection:
+    """Its weights never saw the rows that they are scored on, so there is nothing to correct."""
+    assert first.predictions is not None and first.score is not None
+    score = metric(truth, predictions)
+    if first.point is not None:
+        return Selection(score)
+    pairs = bootstrap.resampled_scores(metric, truth, [predictions, first.predictions], _RESAMPLES)
+    gain = metric.sign * (score - first.score)
+    return Selection(score, first.score, gain, _interval(gain, pairs[:, 0] - pairs[:, 1]), gain)
+
+
+def _interval(gain: float, resampled: Array | list[float]) -> tuple[float, float]:
+    margin = 1.96 * float(np.sqrt(bootstrap.SHARED_TRAINING * np.nanvar(resampled)))
+    return gain - margin, gain + margin

@@ -85,10 +85,23 @@ class Space:
             for key, each in self.dimensions.items()
         }
 
+    def starting_points(self) -> list[Point]:
+        """The experiment's `starts`, as far as they are new and lie in this space."""
+        full = {self.recipe.resolve(key)[0]: key for key in self.dimensions}
+        points = []
+        for start in self.recipe.starts:
+            given = {self.recipe.resolve(key)[0]: value for key, value in start.items()}
+            if given.keys() <= full.keys():
+                points.append(self._point(self.current | {full[k]: v for k, v in given.items()}))
+        return [point for point in points if point and point != self.current_point()]
+
     def current_point(self) -> Point | None:
+        return self._point(self.current)
+
+    def _point(self, settings: Mapping[str, Any]) -> Point | None:
         point: Point = {}
         for key, each in self.dimensions.items():
-            value = self.current[key]
+            value = settings[key]
             if isinstance(each, list):
                 if value not in (choices := [parsed(choice) for choice in each]):
                     return None

@@ -41,9 +41,11 @@ class _RunningTrial:
 
 
 class Study:
-    def __init__(self, space: Space, bench: Workbench, store: Store, run: ActiveRun) -> None:
+    def __init__(
+        self, space: Space, bench: Workbench, store: Store, run: ActiveRun, for_blend: bool
+    ) -> None:
         self.space, self.bench, self.store, self.run = space, bench, store, run
-        self.evaluator, self.metric = Evaluator(bench), bench.task.metric_
+        self.evaluator, self.metric = Evaluator(bench, for_blend), bench.task.metric_
         self.trials: list[Trial] = []
         self.sampler = Sampler(self.trials, space, self.metric, bench.options.seed)
         self._of_others: dict[int, Trial] = {}  # still running in other commands, by number
@@ -137,7 +139,7 @@ class Study:
         if error is None and not math.isfinite(trial.score or 0):
             error = XpError(f"The score is {trial.score}.")
         if error is None:
-            if self.ranking()[:1] and self.ranking()[0] is trial:
+            if self.evaluator.for_blend or any(best is trial for best in self.ranking()[:1]):
                 for step in future.result():
                     self.bench.cache.put(step)
             trial.log_end(run, time.perf_counter() - underway[future].started)

@@ -49,7 +49,7 @@ class GraphTrainer(xp.Trainer):
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> float:
         total: Any = 0.0
         for done, batch in self.batches.epoch(rng):
-            self.set_rate((epoch + done) / (self.network.epochs or 1))
+            self.set_rate((epoch + done) / (self.epochs or 1))
             total += self.step(batch)
         self.network.average_unknown()
         total = torch.tensor(float(total))

@@ -1,6 +1,5 @@
 """What LightGBM, XGBoost and CatBoost share: all but the calls of their libraries."""
 
-import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
@@ -221,8 +220,9 @@ class BoostedTrees(Model):
         del datasets
         count = plan.n_estimators
         if inner:
+            started = time.monotonic()
             count = self._best_round({self.metric_key: watched} | settings, plan, *parts)
-            count, settings = self._slowed(count, settings, plan)
+            count, settings = self._slowed(count, settings, plan, time.monotonic() - started)
         del parts
         rounds, settings = Rounds(count), {self.metric_key: watched[-1:]} | settings
         self.booster_ = self._boost(settings, everything, everything, rounds)
@@ -264,13 +264,15 @@ class BoostedTrees(Model):
         return rounds.best
 
     def _slowed(
-        self, rounds: int, settings: dict[str, Any], plan: _Plan
+        self, rounds: int, settings: dict[str, Any], plan: _Plan, searched: float
     ) -> tuple[int, dict[str, Any]]:
+        """`searched` is the seconds that finding `rounds` took."""
         wanted = min(plan.refit_trees // self._trees_per_round(), plan.n_estimators)
-        is_hurried = current().control.deadline < math.inf
-        if wanted <= rounds or is_hurried or not self._adds_trees(settings):
-            return rounds, settings
         more = min(wanted, rounds * _MOST_SLOWING)
+        if more <= rounds or not self._adds_trees(settings):
+            return rounds, settings
+        if current().is_out_of_time(current().control.deadline - searched * more / rounds):
+            return rounds, settings
         return more, settings | {"learning_rate": settings["learning_rate"] * rounds / more}
 
     def _threads(self, rows: int) -> int:

@@ -74,6 +74,10 @@ class LightGBM(BoostedTrees):
         The most bins for a column's values.
     boosting_type : str
         LightGBM's kind of boosting, such as `gbdt` or `dart`.
+    extra_trees : bool
+        Try one random threshold for each column, which gives smoother fits.
+    max_cat_threshold : int
+        The most values of a category that one split sends to one side.
 
     Examples
     --------
@@ -95,6 +99,8 @@ class LightGBM(BoostedTrees):
     reg_lambda: float = 0.0
     max_bin: int = 255
     boosting_type: str = "gbdt"
+    extra_trees: bool = False
+    max_cat_threshold: int = 32
 
     objectives = _LOSSES
     metrics = _LOSSES | {"auc": "auc", "average_precision": "average_precision"}
