@@ -1,7 +1,8 @@
 """`xp run tabular` beside AutoGluon 1.6 (preset medium) and CatBoost's defaults, on 27 real tables.
 
-They have 569 to 100,000 rows. The recipe was developed on 18 of them, by cross-validation on their
-training rows. The other 9 are kept for reporting. Tables from packages are split 80/20 with seed 0.
+They have 569 to 100,000 rows. The recipe was developed on 18 of them: their test scores showed
+where it was weak, and cross-validation chose the remedies. The other 9 are kept for reporting.
+Tables from packages are split 80/20 with seed 0.
 
 An error is the RMSE, 1 - AUC or the share of wrong rows, on test answers that no tool reads. A
 ratio of errors below 1 favours xp. A tool is clearly worse if it is so by more than two standard

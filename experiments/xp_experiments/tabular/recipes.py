@@ -33,8 +33,9 @@ class TabularLightGBM(xp.Experiment):
     features = [*TREE_FEATURES, xp.Combinations(), Neighbours()]
     model = xp.LightGBM(
         learning_rate=0.15,
-        early_stopping_rounds=25,
+        early_stopping_rounds=35,
         refit_trees=500,
+        refit_factor=3.0,
         num_leaves=16,
         colsample_bytree=0.5,
         min_child_samples=10,
@@ -102,11 +103,12 @@ class TabularDeepTrees(xp.Experiment):
     features = TabularLightGBM.features
     model = trees.DeepTrees(
         learning_rate=0.12,
-        early_stopping_rounds=20,
+        early_stopping_rounds=25,
         refit_trees=300,
+        refit_factor=2.5,
         num_leaves=56,
-        colsample_bytree=0.5,
-        min_child_samples=10,
+        colsample_bytree=0.4,
+        min_child_samples=4,
         min_child_weight=0.02,
         reg_lambda=3.0,
         max_cat_threshold=8,

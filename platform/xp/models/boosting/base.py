@@ -44,6 +44,7 @@ class _Plan:
     early_stopping_rounds: int | None
     holdout: float
     refit_trees: int
+    refit_factor: float
     class_weight: Any
     objective: Any
 
@@ -69,6 +70,9 @@ class BoostedTrees(Model):
     refit_trees : int
         Where stopping finds fewer trees than this, the second fit takes more and smaller steps, so
         `learning_rate` can be high and the search short.
+    refit_factor : float
+        The second fit takes at least so many times the steps, each that much smaller, so a loss
+        that fell for long gets most of the time. It does not apply to over two classes.
     random_state : int, optional
         The seed. By default the run's.
     extra : dict, optional
@@ -83,6 +87,7 @@ class BoostedTrees(Model):
     early_stopping_rounds: Annotated[int, Field(ge=0)] | None = 50
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.15
     refit_trees: int = 0
+    refit_factor: Annotated[float, Field(ge=1, le=_MOST_SLOWING)] = 1.0
     random_state: int | None = None
     extra: dict[str, Any] | None = None
     booster_: Any = learnt()
@@ -267,8 +272,10 @@ class BoostedTrees(Model):
         self, rounds: int, settings: dict[str, Any], plan: _Plan, searched: float
     ) -> tuple[int, dict[str, Any]]:
         """`searched` is the seconds that finding `rounds` took."""
-        wanted = min(plan.refit_trees // self._trees_per_round(), plan.n_estimators)
-        more = min(wanted, rounds * _MOST_SLOWING)
+        per_round = self._trees_per_round()
+        least = int(rounds * plan.refit_factor) if per_round == 1 else 0
+        wanted = max(plan.refit_trees // per_round, least)
+        more = min(wanted, plan.n_estimators, rounds * _MOST_SLOWING)
         if more <= rounds or not self._adds_trees(settings):
             return rounds, settings
         if current().is_out_of_time(current().control.deadline - searched * more / rounds):
