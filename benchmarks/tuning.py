@@ -1,6 +1,6 @@
 """What `xp tune tabular-lightgbm --blend` gains over the defaults, beside a plain Optuna loop.
 
-xp searches for 30 s on one thread. The loop then gets all the CPU time that xp's command took, with
+xp searches for 20 s on one thread. The loop then gets all the CPU time that xp's command took, with
 its imports, logging and blending. It uses TPE and a median pruner on the same space and folds,
 starts from the same defaults, computes each fold's features once and logs nothing. Its best trial
 predicts the test rows with its five fold models, as the defaults do.
@@ -19,7 +19,7 @@ from harness import Row, record
 from table_runs import by_command, by_xp
 from tables import REPORTING, TABLES
 
-EXPERIMENT, SECONDS = "tabular-lightgbm", 30
+EXPERIMENT, SECONDS = "tabular-lightgbm", 20
 
 
 def plain_loop(table, seconds):

@@ -102,9 +102,22 @@ def test_the_experiment_on_a_familys_released_page_runs(page):
     assert xp.run(re.search(r'register\("(.*)"', code)[1], folds=2).submission.exists()
 
 
+def test_the_commands_of_pretrained_models_name_real_keys_and_their_example_runs():
+    for language, code in blocks("pretrained"):
+        for _, name, *arguments in commands(code):
+            pairs = (value for option, value in pairwise(arguments) if option == "--set")
+            Recipe.of(name).with_settings(dict(each.split("=") for each in pairs)).check()
+        if language == "python":
+            write("experiments/claims.py", code)
+    rows = [f"{n},it is {n} now,it is {n + n % 2} now,{n % 2}" for n in range(20)]
+    write("data/train.csv", "\n".join(["id,evidence,claim,verdict", *rows]))
+    small = {"encoder": "all-MiniLM-L6-v2", "layers": 1}
+    assert len(xp.run("claims", "data", settings=small, folds=2).fold_scores) == 2
+
+
 def test_every_page_with_commands_is_run():
     with_commands = {page for page in PAGES for _, code in blocks(page) if commands(code)}
-    assert with_commands == {*EXECUTED, *NEWER, *FAMILIES, "serving"}  # see test_walk.py
+    assert with_commands == {*EXECUTED, *NEWER, *FAMILIES, "serving", "pretrained"}  # see their tests
 
 
 def test_links_lead_somewhere():

@@ -66,6 +66,7 @@ from .ensemble.blenders import (
     RankAverage as RankAverage,
     Stacking as Stacking,
 )
+from .ensemble.pooling import PooledOdds as PooledOdds
 from .ensemble.pseudo_labels import PseudoLabels as PseudoLabels
 from .ensemble.steady import SteadyStacking as SteadyStacking, SteadyWeights as SteadyWeights
 from .evaluation import plots as plots
@@ -95,6 +96,8 @@ from .features.kinds import (
 from .features.lags import Lags as Lags
 from .features.matrices import CodedMatrix as CodedMatrix, FilledMatrix as FilledMatrix
 from .features.missing import Missing as Missing
+from .features.pictures import ImageMeasures as ImageMeasures, ImageStates as ImageStates
+from .features.pretrained_text import SentenceVectors as SentenceVectors, TextStates as TextStates
 from .features.roles import side_table as side_table
 from .features.sequences import Sequences as Sequences
 from .features.target_encoding import TargetEncoding as TargetEncoding
@@ -127,11 +130,13 @@ from .io.tables import (
 from .models.boosting.catboost import CatBoost as CatBoost
 from .models.boosting.lightgbm import LightGBM as LightGBM
 from .models.boosting.xgboost import XGBoost as XGBoost
+from .models.fine_tuner import FineTuner as FineTuner, FrozenBackbone as FrozenBackbone
 from .models.model import Model as Model, mean_importances as mean_importances
 from .models.network import Network as Network
 from .models.torch_module import TorchModule as TorchModule
 from .models.trainer import Examples as Examples, Trainer as Trainer
 from .tasks.classes import Classes as Classes
+from .tasks.image_table import ImageTable as ImageTable
 from .tasks.ordinal import Ordinal as Ordinal
 from .tasks.ranking import Grades as Grades, Ranking as Ranking
 from .tasks.summaries import Member as Member

@@ -4,7 +4,7 @@ import xp
 from xp_experiments.question_pairs.features.augmentation import InferredPairs
 from xp_experiments.question_pairs.features.cooccurrence import CoOccurrence
 from xp_experiments.question_pairs.features.embedded import Embedded
-from xp_experiments.question_pairs.features.encoded import Encoded
+from xp_experiments.question_pairs.features.encoded import Encoded, PairStates
 from xp_experiments.question_pairs.features.label_graph import LabelGraph
 from xp_experiments.question_pairs.features.overlap import TextOverlap
 from xp_experiments.question_pairs.features.powerful import PowerfulTokens
@@ -72,7 +72,7 @@ class QuestionPairsLightGBM(xp.Experiment):
             max_bin=63,
         )
     )
-    presets = {"original": ORIGINAL}
+    presets = {"original": ORIGINAL, "pretrained": {"encoder": "auto"}}
     space = {
         "model.learning_rate": xp.FloatRange(0.02, 0.15, log=True),
         "model.num_leaves": xp.IntRange(7, 127, log=True),
@@ -97,6 +97,7 @@ class QuestionPairsSiamese(xp.Experiment):
             "model": GraphGuided(ORIGINAL_NETWORK),
         },
         "quick": {"model.epochs": 2, "model.width": 16},
+        "pretrained": {"encoder": "auto"},
     }
     space = {
         "model.learning_rate": xp.FloatRange(5e-4, 1e-2, log=True),
@@ -107,9 +108,25 @@ class QuestionPairsSiamese(xp.Experiment):
     }
 
 
+@xp.register("question-pairs-tuned")
+class QuestionPairsTuned(xp.Experiment):
+    """Do two questions mean the same? A pretrained encoder, fine-tuned on both orders."""
+
+    task = QuestionPairs()
+    features = {"states": PairStates()}
+    model = xp.FineTuner(epochs=1)
+    presets = {"quick": {"encoder": "all-MiniLM-L6-v2", "layers": 1}}
+    space = {
+        "model.learning_rate": xp.FloatRange(3e-5, 1e-3, log=True),
+        "model.epochs": xp.IntRange(1, 5),
+    }
+
+
 @xp.register("question-pairs")
 class QuestionPairsBlend(xp.Experiment):
     """Do two questions mean the same? The blend of the trees and the siamese network."""
 
-    members = [QuestionPairsLightGBM, QuestionPairsSiamese]
+    members = [QuestionPairsLightGBM, QuestionPairsSiamese, QuestionPairsTuned]
     blender = "stacking"
+    settings = {"members.question-pairs-tuned": False}
+    presets = {"pretrained": {"members.question-pairs-tuned": True}}

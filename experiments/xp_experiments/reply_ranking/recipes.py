@@ -17,7 +17,11 @@ from xp_experiments.reply_ranking.features.embeddings import (
     TextVectors,
     VectorSimilarities,
 )
-from xp_experiments.reply_ranking.features.meaning import MeaningSimilarities, MeaningVectors
+from xp_experiments.reply_ranking.features.meaning import (
+    ExchangeStates,
+    MeaningSimilarities,
+    MeaningVectors,
+)
 from xp_experiments.reply_ranking.features.next_line import NextLineScores, NextLineVectors
 from xp_experiments.reply_ranking.features.spelling import (
     CharacterTfidf,
@@ -138,10 +142,28 @@ class ReplyRankingNetwork(xp.Experiment):
     }
 
 
+@xp.register("reply-ranking-tuned")
+class ReplyRankingTuned(xp.Experiment):
+    """Rank dialogue replies with a pretrained encoder, fine-tuned on a line and its reply."""
+
+    task = ReplyRanking()
+    features = {"states": ExchangeStates()}
+    model = xp.FineTuner(epochs=1)
+    presets = {"quick": {"states.encoder": "all-MiniLM-L6-v2", "layers": 1}}
+    space = {
+        "model.learning_rate": xp.FloatRange(3e-5, 1e-3, log=True),
+        "model.epochs": xp.IntRange(1, 4),
+    }
+
+
 @xp.register("reply-ranking")
 class ReplyRankingBlend(xp.Experiment):
     """Rank dialogue replies with a blend of boosting and the network."""
 
-    members = [ReplyRankingBoosting, ReplyRankingNetwork]
+    members = [ReplyRankingBoosting, ReplyRankingNetwork, ReplyRankingTuned]
     blender = xp.OptimisedWeights()
-    presets = {"original": {"blender": xp.FixedWeights([1, 0.5])}}
+    settings = {"members.reply-ranking-tuned": False}
+    presets = {
+        "original": {"blender": xp.FixedWeights([1, 0.5])},
+        "pretrained": {"members.reply-ranking-tuned": True, "task.encoder": "auto"},
+    }

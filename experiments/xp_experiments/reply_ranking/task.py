@@ -43,7 +43,7 @@ class ReplyRanking(xp.Task):
     vector_size, vector_epochs : int
         The length of those trained vectors, and the passes over the text.
     encoder : str, optional
-        A sentence encoder's Hugging Face name or folder.
+        A sentence encoder's Hugging Face name or folder, or `auto`.
     encoding, corpus_encoding : str
         The encodings of the TSV files and of the corpus.
     """

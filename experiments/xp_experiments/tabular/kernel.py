@@ -12,7 +12,6 @@ from xp_experiments.tabular.smooth import SmoothModel
 _WIDTHS = (1.5, 4.0)  # times the usual distance between two rows
 _PENALTIES = np.geomspace(1e-4, 10, 16)
 _ROWS_TO_CHOOSE_ON = 500
-_MOST_POINTS = 3_000
 _COMMONEST_LEVELS = 30
 
 
@@ -36,10 +35,13 @@ class Kernel(SmoothModel):
         feature machine.
     most_rows : int
         A blend leaves it out on more training rows than this.
+    most_points : int
+        It learns from a sample of so many rows. Memory grows with their square, time with the cube.
     """
 
     rounds: int = 2
     most_rows: int = 5_000
+    most_points: int = 3_000
     scales_: xp.Array = xp.learnt()
     points_: xp.Array = xp.learnt()
     coefficients_: xp.Array = xp.learnt()
@@ -52,7 +54,7 @@ class Kernel(SmoothModel):
         return rows <= self.most_rows
 
     def row_limit(self, X: xp.Blocks) -> int:
-        return _MOST_POINTS
+        return self.most_points
 
     def learn(self, scaled: Scaled, y: xp.Array, weights: xp.Array | None) -> None:
         points = self._points(scaled)

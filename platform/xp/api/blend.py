@@ -38,7 +38,7 @@ def blend(
         Two or more of: a run's name or id, `MODEL/3` or `MODEL@champion`.
     method : str or Blender, optional
         A blender or its name: `optimised` (the default), `mean`, `weights`, `rank`, `greedy`,
-        `steady`, `stacking` or `steady-stacking`.
+        `steady`, `pooled`, `stacking` or `steady-stacking`.
     weights : list of float, optional
         One fixed weight for each member.
     out : path, optional

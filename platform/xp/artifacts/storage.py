@@ -13,6 +13,7 @@ import pandas as pd
 
 from xp.artifacts import carried, documents, migration, pickles
 from xp.core import Array, Report, Truth, XpError, as_columns, listed, passwords, using
+from xp.pretrained.files import use_carried
 from xp.results.outcome import Outcome, TestPredictions
 from xp.results.predictor import Predictor
 from xp.usercode.inputs import states
@@ -106,6 +107,7 @@ def read_model(folder: Path) -> Predictor:
             f"The model reads {listed(changed)}, which has changed since its run. A model carries "
             "a file whose path is relative, is written out in the code, or is a parameter."
         )
+    use_carried(folder)
     with using(report=Report()), passwords.asking():
         predictor: Predictor = _load(folder, about, _load_predictor)
         if about["format"] < FORMAT:

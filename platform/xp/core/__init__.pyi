@@ -5,7 +5,13 @@ from .arrays import (
     is_classification as is_classification,
     take as take,
 )
-from .component import Component as Component, Count as Count, learnt as learnt
+from .component import (
+    Amount as Amount,
+    Component as Component,
+    Count as Count,
+    Share as Share,
+    learnt as learnt,
+)
 from .context import Report as Report, current as current, using as using
 from .data import (
     Data as Data,

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.overrides import TorchFunctionMode
 
 from xp.core.arrays import Array
 from xp.core.context import current
 from xp.core.errors import InputError
+
+_HAS_ONEDNN, _FEWEST_NUMBERS_FOR_ONEDNN = torch.backends.mkldnn.is_available(), 10_000
 
 
 def select(name: str, *, for_training: bool = True) -> torch.device:
@@ -53,8 +56,26 @@ def has_bfloat16(device: torch.device) -> bool:
         Where the work would run.
     """
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class quick_products(TorchFunctionMode):
+    """Within the block, linear layers that learn nothing use oneDNN for float32 on a CPU.
+
+    torch's default, MKL, reaches a quarter of that speed on AMD processors.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is nn.functional.linear and not torch.is_grad_enabled() and args[1:]:
+            inputs = args[0]
+            is_plain = inputs.is_cpu and inputs.dtype == args[1].dtype == torch.float32
+            is_large = (
+                inputs.numel() >= _FEWEST_NUMBERS_FOR_ONEDNN and inputs.layout == torch.strided
+            )
+            if is_plain and is_large and _HAS_ONEDNN and not torch.is_autocast_enabled("cpu"):
+                return func(inputs.contiguous().to_mkldnn(), *args[1:], **kwargs or {}).to_dense()
+        return func(*args, **kwargs or {})
 
 
 def world_size() -> int:

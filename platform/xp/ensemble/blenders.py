@@ -7,8 +7,9 @@ import numpy as np
 from xp.core import Array, InputError, folds, learnt
 from xp.core.experiment import register
 from xp.ensemble.blender import Blender, Objective, WeightedBlender
-from xp.ensemble.stacking import Stacking as Stacking  # registers it
-from xp.ensemble.steady import SteadyWeights as SteadyWeights  # and these
+from xp.ensemble.pooling import PooledOdds as PooledOdds  # registers these
+from xp.ensemble.stacking import Stacking as Stacking
+from xp.ensemble.steady import SteadyWeights as SteadyWeights
 from xp.tasks.classes import Classes
 
 

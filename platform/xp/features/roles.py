@@ -12,7 +12,9 @@ from xp.core import current, unknown
 from xp.features.side_tables import SideTable
 from xp.io.names import find_column, match_name
 
-Role: TypeAlias = Literal["number", "category", "date", "text", "identifier", "constant", "group"]
+Role: TypeAlias = Literal[
+    "number", "category", "date", "text", "image", "identifier", "constant", "group"
+]
 
 # Scripts without spaces, in which each character counts as a word: Thai, Lao, Tibetan, Burmese,
 # Khmer, Japanese and Chinese.
@@ -35,6 +37,7 @@ class DeclaredColumns:
     group: str | None = None
     time: str | None = None
     tables: dict[str, SideTable] = field(default_factory=dict)
+    images: tuple[str, ...] = ()
 
 
 def declared_columns() -> DeclaredColumns:
@@ -62,6 +65,9 @@ def side_table(name: str, X: pd.DataFrame) -> pd.DataFrame:
 def column_roles(X: pd.DataFrame) -> dict[str, Role]:
     declared, scheme, roles = declared_columns(), current().scheme, dict[str, Role]()
     for name, column in X.items():
+        if name in declared.images:
+            roles[name] = "image"
+            continue
         role = "group" if name == declared.group else _role(column)
         if name in scheme.unlearnt:  # the test rows hold other values
             role = "group" if role == "group" or name in scheme.groups else "identifier"

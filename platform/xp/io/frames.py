@@ -51,7 +51,7 @@ def as_folder(data: Any = None, train: Any = None, test: Any = None) -> Path | N
             frame.to_parquet(folder / f"{name}.parquet", index=False)
 
     versions = {name: (str(path), path.stat().st_mtime_ns) for name, path in files.items()}
-    return _made(fingerprint(versions, frames), write)
+    return made_folder(fingerprint(versions, frames), write)
 
 
 def as_pandas(frame: Any) -> pd.DataFrame:
@@ -87,7 +87,7 @@ def unpacked(path: Path) -> Path:
             is_new = not (workspace() / "data" / key).exists()
             if is_new and size > shutil.disk_usage(workspace()).free:
                 raise InputError(f"{path} holds {size:,} bytes, more than the disk has free.")
-            folder = _made(key, lambda draft: archive.extractall(draft, names))
+            folder = made_folder(key, lambda draft: archive.extractall(draft, names))
     except (BadZipFile, RuntimeError) as error:  # the second for a password
         raise InputError(f"Cannot read {path}: {error}") from error
     while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
@@ -95,8 +95,9 @@ def unpacked(path: Path) -> Path:
     return folder
 
 
-def _made(key: str, write: Callable[[Path], None]) -> Path:
-    if not (folder := workspace() / "data" / key).exists():
+def made_folder(key: str, write: Callable[[Path], None], kind: str = "data") -> Path:
+    """A folder of the workspace, which `write` fills unless it is there already."""
+    if not (folder := workspace() / kind / key).exists():
         folder.parent.mkdir(exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=folder.parent))
         try:

@@ -214,7 +214,8 @@ class FoldJob:
         if not training:
             training[RAW_ROWS], held_out[RAW_ROWS] = rows.to_learn_from, rows.held_out
         if all(block is None or 0 in getattr(block, "shape", ()) for block in training.values()):
-            raise InputError("The feature sets give no columns to learn from.")
+            advice = "If the rows name pictures, run the experiment `images`."
+            raise InputError(f"The feature sets give no columns to learn from. {advice}")
         return fitted, Blocks(training), Blocks(held_out)
 
     def _fit_for_fold(

@@ -1,10 +1,8 @@
 """The data, folds, cache and workers that every fit of one command shares."""
 
 import math
-import shutil
-import tempfile
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -22,10 +20,10 @@ from xp.config.recipe import Recipe
 from xp.core import Data, InputError, Report, progress, using
 from xp.core.context import Context
 from xp.core.data import without_labels
-from xp.core.files import workspace
 from xp.core.fingerprints import fingerprint, rows_fingerprint
 from xp.core.folds import NEVER_SCORED
 from xp.executors.workers import Workers
+from xp.io.frames import made_folder
 from xp.splitting.plan import plan_folds
 from xp.tasks.task import Task
 
@@ -120,14 +118,4 @@ def read(task: Task, folder: Path, report: Report) -> Data:
 
 
 def _sample_folder(task: Task, key: str) -> Path:
-    folder = workspace() / "samples" / f"{type(task).__name__.lower()}-{key[:8]}"
-    if not folder.exists():
-        folder.parent.mkdir(exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))
-        try:
-            task.write_sample(draft)
-            with suppress(OSError):  # another run was quicker, with the same content
-                draft.rename(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-    return folder
+    return made_folder(f"{type(task).__name__.lower()}-{key[:8]}", task.write_sample, "samples")

@@ -9,13 +9,15 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from xp.results.predictor import Predictor
 from xp.usercode import portable, sources
 from xp.usercode.stored_files import Mirror
+
+T = TypeVar("T")
 
 # These import a model's library only for objects of that library, which name it themselves.
 _PLUMBING, _MODEL_LIBRARIES = ("xp.artifacts.", "xp.caching."), ("torch", "lightgbm")
@@ -29,22 +31,29 @@ def requirements(predictor: Predictor, *entry_points: str) -> list[str]:
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in sorted(names)]
 
 
-def _modules_of(value: Any) -> set[str]:
-    """The modules of every object, class and function that it holds."""
-    found: set[str] = set()
+def parts_of(value: Any, kind: type[T]) -> list[T]:
+    """Every object of this kind that a pickle of the value would hold."""
+    found: list[T] = []
 
     class Recorder(portable.CodePickler):
         def persistent_id(self, part: Any) -> bool | None:
-            if isinstance(part, ModuleType):
-                found.add(part.__name__)
-            owner = part if isinstance(part, type | FunctionType) else type(part)
-            found.add(owner.__module__ or "builtins")
+            if isinstance(part, kind):
+                found.append(part)
             is_numbers = isinstance(part, np.ndarray) and not part.dtype.hasobject
             return is_numbers or isinstance(part, Mirror) or None
 
     with Path(os.devnull).open("wb") as nowhere:
         Recorder(nowhere).dump(value)
     return found
+
+
+def _modules_of(value: Any) -> Iterator[str]:
+    """The modules of every object, class and function that it holds."""
+    for part in parts_of(value, object):
+        if isinstance(part, ModuleType):
+            yield part.__name__
+        owner = part if isinstance(part, type | FunctionType) else type(part)
+        yield owner.__module__ or "builtins"
 
 
 def _closure(modules: set[str]) -> set[str]:

@@ -74,6 +74,9 @@ class MultiOutput(Model):
     models_: list[Any] = learnt()
 
     def fit(self, X: Any, y: Any, sample_weight: Array | None = None) -> Self:
+        if hasattr(self.model, "fit_several"):  # one model learns them all
+            self.models_ = clone(self.model).fit_several(X, y, sample_weight)
+            return self
         self.models_ = [clone(self.model, safe=False) for _ in y.T]
         for model, column in zip(self.models_, y.T, strict=True):
             fit_estimator(model, X, np.ascontiguousarray(column), sample_weight)

@@ -19,9 +19,10 @@ from mlflow.types.schema import AnyType, ColSpec, DataType, Schema
 
 from xp.artifacts import storage
 from xp.core import InputError, Report, listed, using
+from xp.pretrained.files import ModelFiles
 from xp.results.predictor import Predictor
 from xp.serving import reproduction
-from xp.serving.requirements import requirements
+from xp.serving.requirements import parts_of, requirements
 from xp.usercode import sources
 
 _LOADER_MODULE = "xp_model"
@@ -90,6 +91,8 @@ def save(model_folder: Path, destination: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="xp-") as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mlflow")  # about its own use of pandas
         data = shutil.copytree(model_folder, Path(scratch, storage.MODEL))
+        for pretrained in parts_of(predictor, ModelFiles):
+            pretrained.copy_into(data)
         loader, library = Path(scratch, f"{_LOADER_MODULE}.py"), Path(scratch, "library")
         loader.write_text(_LOADER, encoding="utf-8")
         for package in sources.BUILT_IN:

@@ -20,7 +20,7 @@ class Encoded(xp.LabelFree):
     Parameters
     ----------
     encoder : str, optional
-        A Hugging Face name or a folder. Without one there are no columns.
+        A Hugging Face name, a folder, or `auto`. Without one there are no columns.
     axes : int
         Along so many principal axes, also give how far apart the two questions are and where they
         lie.
@@ -67,6 +67,23 @@ class Encoded(xp.LabelFree):
             columns[f"axis_{axis}_gap"] = abs(first[:, axis] - second[:, axis])
             columns[f"axis_{axis}_mean"] = (first[:, axis] + second[:, axis]) / 2
         return columns
+
+
+class PairStates(xp.TextStates):
+    """Both questions as they were typed, for `xp.FineTuner`. On a CPU, six layers are tuned."""
+
+    pairing = "symmetric"
+    length = 64
+    layers_on_a_cpu = 6
+
+    def choose_columns(self, X: pd.DataFrame) -> list[str]:
+        if wording.is_anonymous(X["chars1"]):
+            raise xp.InputError("The tokens are anonymous ids, which no pretrained model can read.")
+        return []
+
+    def texts(self, X: pd.DataFrame) -> list[pd.Series]:
+        both = _texts(X)
+        return [both[: len(X)], both[len(X) :]]
 
 
 def _texts(pairs: pd.DataFrame) -> pd.Series:

@@ -11,6 +11,8 @@ from xp_experiments.reply_ranking.features.comparisons import Comparisons
 from xp_experiments.reply_ranking.text.language import language
 from xp_experiments.reply_ranking.text.texts import LINES, Texts
 
+_EXCHANGE = ("context_0", "reply")
+
 
 def _encoder(X: pd.DataFrame) -> xp.SentenceEncoder | None:
     name = language().encoder
@@ -68,3 +70,13 @@ class MeaningVectors(xp.LabelFree):
             return None
         codes, replies = pd.factorize(X["reply"])
         return np.asarray(self.components_.transform(self.encoder_.encode(replies.tolist()))[codes])
+
+
+class ExchangeStates(xp.TextStates):
+    """The context's last line and the reply, for `xp.FineTuner`."""
+
+    pairing = "reply"
+    length = 32
+
+    def choose_columns(self, X: pd.DataFrame) -> list[str]:
+        return [self.columns] if isinstance(self.columns, str) else self.columns or list(_EXCHANGE)

@@ -1,0 +1,1 @@
+"""Models from the Hugging Face hub or a folder, cut into frozen and tuned layers."""
