@@ -117,7 +117,13 @@ def test_the_commands_of_pretrained_models_name_real_keys_and_their_example_runs
 
 def test_every_page_with_commands_is_run():
     with_commands = {page for page in PAGES for _, code in blocks(page) if commands(code)}
-    assert with_commands == {*EXECUTED, *NEWER, *FAMILIES, "serving", "pretrained"}  # see their tests
+    assert with_commands == {
+        *EXECUTED,
+        *NEWER,
+        *FAMILIES,
+        "serving",
+        "pretrained",
+    }  # see their tests
 
 
 def test_links_lead_somewhere():

@@ -37,7 +37,7 @@ def rerun(
     reference: str,
     data: Location | None = None,
     *,
-    jobs: int = 1,
+    jobs: int | None = None,
     cluster: str | None = None,
     out: Location | None = None,
     name: str | None = None,
@@ -53,8 +53,8 @@ def rerun(
         A run's name or id, `MODEL/3` or `MODEL@champion`.
     data : path, optional
         The folder of data, if it is no longer where it was.
-    jobs : int
-        How many local processes fit folds side by side, or -1 for one on each core.
+    jobs : int, optional
+        How many processes share the threads, or -1 for one on each core. By default xp decides.
     cluster : str, optional
         The address of a Dask scheduler to fit folds on.
     out : path, optional

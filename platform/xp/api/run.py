@@ -35,7 +35,7 @@ def run(
     config: Location | None = None,
     folds: int | Location | Splitter | None = None,
     seed: int | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     cluster: str | None = None,
     out: Location | None = None,
     name: str | None = None,
@@ -61,8 +61,8 @@ def run(
         How many folds, by default 5, a file of ids and fold numbers, or a scikit-learn splitter.
     seed : int, optional
         Seeds the folds and the models. By default 0.
-    jobs : int
-        How many local processes fit folds side by side, or -1 for one on each core.
+    jobs : int, optional
+        How many processes share the threads, or -1 for one on each core. By default xp decides.
     cluster : str, optional
         The address of a Dask scheduler to fit folds on.
     out : path, optional
@@ -85,7 +85,11 @@ def run(
 
 @contextmanager
 def open_run(
-    recipe: Recipe, data: Location | None, jobs: int, cluster: str | None, out: Location | None
+    recipe: Recipe,
+    data: Location | None,
+    jobs: int | None,
+    cluster: str | None,
+    out: Location | None,
 ) -> Iterator[tuple[Workbench, Store, Path | None]]:
     """Check the destination, start the workers, read the data and open the store."""
     destination = check_destination(out, data, *recipe.parameters().values())

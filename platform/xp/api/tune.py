@@ -40,7 +40,7 @@ def tune(
     config: Location | None = None,
     folds: int | Location | None = None,
     seed: int | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     cluster: str | None = None,
     out: Location | None = None,
     name: str | None = None,
@@ -76,8 +76,8 @@ def tune(
         End with a blend of all the complete trials, which mostly beats the best one.
     space : dict, optional
         Dotted keys with a range or a list of choices, in place of the experiment's own.
-    jobs : int
-        How many local processes fit folds side by side, or -1 for one on each core.
+    jobs : int, optional
+        How many processes share the threads, or -1 for one on each core. By default xp decides.
     cluster : str, optional
         The address of a Dask scheduler to fit folds on.
     out : path, optional

@@ -45,7 +45,7 @@ OF_RUN = {
     "repeats": Annotated[int | None, Option(help="Repeat the folds with new shuffles.")],
     "seeds": Annotated[int | None, Option(help="Average each fold over this many seeds.")],
     "refit": Annotated[bool | None, Option(help="Predict with one model of all the rows.")],
-    "jobs": Annotated[int | None, Option(help="Local processes, which share the threads.")],
+    "jobs": Annotated[int | None, Option(help="Local processes. Default: xp decides.")],
     "cluster": Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")],
     "out": Out,
     "name": RunName,

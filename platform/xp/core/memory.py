@@ -3,11 +3,23 @@
 import ctypes
 import gc
 import platform
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pyarrow
 
 _BYTES_WORTH_THE_TIME = 1 << 30
+
+
+def copies_that_fit() -> int:
+    """How many more processes of this one's size the machine, or its container, has room for."""
+    free, group = psutil.virtual_memory().available, Path("/sys/fs/cgroup")
+    own = psutil.Process().memory_info().rss
+    for limit in (group / "memory.max", group / "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # there is none, or it reads `max`
+            free = min(free, int(limit.read_bytes()) - own)
+    return int(free // own)
 
 
 def release_freed() -> None:

@@ -38,6 +38,8 @@ class Job(Protocol):
     def name(self) -> str: ...
     @property
     def model(self) -> Any: ...
+    @property
+    def parts(self) -> list[Any]: ...
     def run(self, cache: Cache) -> Step[Any]: ...
     def for_rank(self, rank: int) -> Self: ...
 
@@ -45,7 +47,12 @@ class Job(Protocol):
 class Workers:
     """Runs each job here, on all the threads."""
 
-    count = 1
+    count = 1  # how many jobs can run at once
+
+    @property
+    def trials_at_once(self) -> int:
+        """Trials that run side by side finish in any order, so only where that was asked for."""
+        return 1
 
     def __enter__(self) -> Self:
         return self
@@ -71,6 +78,10 @@ class Workers:
 
 class RemoteWorkers(Workers):
     """Sends jobs, with the user's code inside them, to other processes."""
+
+    @property
+    def trials_at_once(self) -> int:
+        return self.count
 
     def submit(self, job: bytes, cache: Cache) -> "Future[bytes]":
         raise NotImplementedError
@@ -108,7 +119,7 @@ class Processes(RemoteWorkers):
         self.folder = tempfile.TemporaryDirectory(prefix="xp-")
         limits = {"OMP_NUM_THREADS": str(self.threads), "NUMBA_NUM_THREADS": str(self.threads)}
         self.pool = ProcessPoolExecutor(
-            count, initializer=_follow, initargs=(os.getpid(),), env=limits
+            count, initializer=follow, initargs=(os.getpid(),), env=limits
         )
 
     def __exit__(self, *_: object) -> None:
@@ -132,7 +143,7 @@ def _mapped(path: Path) -> Any:
     return entries.read(path)
 
 
-def _follow(parent: int) -> None:
+def follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def watch() -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -127,6 +127,13 @@ class Upper(nn.Module):
             for block in lower:
                 vars(block)["forward"] = partial(_handed_on, length)
         self.blocks[0].register_forward_pre_hook(self._swap_states, with_kwargs=True)
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norms keep their pretrained statistics, to which the head was fitted."""
+        for part in super().train(mode).modules():
+            if hasattr(part, "running_mean"):
+                part.eval()
+        return self
 
     def forward(self, states: Tensor, *stand_ins: Tensor) -> Tensor:
         """`stand_ins` are inputs of the right shape, from which the network makes its masks."""

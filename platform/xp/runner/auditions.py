@@ -9,6 +9,7 @@ from xp.config.recipe import Recipe
 from xp.core import Array, progress
 from xp.ensemble.blender import Auditions, Objective
 from xp.runner import budget
+from xp.runner.head_start import HeadStart
 from xp.runner.validation import Validation
 from xp.runner.workbench import Workbench
 
@@ -21,40 +22,37 @@ class Audition:
     member: Recipe
     predictions: Array
     seconds: float  # that its other folds will take
-    computed: list[str]
-    spent: float  # seconds of this command
 
 
-def chosen_members(
-    recipe: Recipe, bench: Workbench, end: float
-) -> tuple[list[Recipe], list[Audition]]:
-    """The members to run in full, and the auditions that chose them."""
+def chosen_members(recipe: Recipe, bench: Workbench, end: float, ahead: HeadStart) -> list[Recipe]:
+    """The members to run in full."""
     members, blender, split = budget.suited_members(recipe, bench), recipe.blender, bench.splits[0]
     rows = split.held_out(split.numbers[0])
     # Under folds by time, the first fold has too short a past to speak for the others.
     can_judge = len(rows) >= _FEWEST_ROWS and len(split.numbers) > 1 and not split.forward
     has_choice = len(members) > 1 and not any(each.members for each in members)
     if not (isinstance(blender, Auditions) and blender.least_gain and can_judge and has_choice):
-        return members, []
+        return members
+    ahead.fit(members, bench, lambda validation: list(validation.jobs.values())[:1])
     now = time.monotonic()
     turns = budget.in_turn(members, bench, now + (end - now) * 2 / (len(split.numbers) + 1))
-    auditions = [_audition(member, bench, deadline) for member, deadline in turns]
+    auditions = [_audition(member, bench, deadline, ahead) for member, deadline in turns]
     objective = Objective(bench.data.truth.take(rows), bench.task.metric_, bench.task.target_)
     with bench.context():
         kept = _helpful(auditions, blender, objective, bench, end)
-    return [each.member for each in kept], auditions
+    return [each.member for each in kept]
 
 
-def _audition(member: Recipe, bench: Workbench, deadline: float) -> Audition:
+def _audition(member: Recipe, bench: Workbench, deadline: float, ahead: HeadStart) -> Audition:
     validation = Validation(member, bench)
     first, *others = validation.jobs.values()
     job = replace(first, seconds=budget.seconds_per_job(1, bench, deadline))
     (fold,) = validation.run([job])
-    fit, computed = fold.step.value, validation.report.computed
+    ahead.add(member, validation.report.computed, (fit := fold.step.value).seconds)
     assert fit.predictions is not None
     progress.say(f"{member.name} on the first fold: {bench.task.metric_.name} {fold.score:.6g}")
     seconds = fit.seconds * len(others) / bench.workers.count
-    return Audition(member, fit.predictions, seconds, computed, fit.seconds if computed else 0.0)
+    return Audition(member, fit.predictions, seconds)
 
 
 def _helpful(

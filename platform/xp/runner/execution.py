@@ -20,6 +20,7 @@ from xp.results.outcome import Outcome
 from xp.runner import budget
 from xp.runner.auditions import chosen_members
 from xp.runner.blending import blend_members
+from xp.runner.head_start import HeadStart
 from xp.runner.publishing import SUBMISSIONS, RunResult, publish
 from xp.runner.questions import question_folder
 from xp.runner.training import train
@@ -81,7 +82,7 @@ class _Execution:
     end: float
     members: dict[str, Outcome] = field(default_factory=dict)  # by the id of their run
     cached_seconds: float = 0.0
-    computed: list[str] = field(default_factory=list)  # in auditions
+    ahead: HeadStart = field(default_factory=HeadStart)
 
     def __post_init__(self) -> None:
         recipe, bench = self.recipe, self.bench
@@ -96,10 +97,11 @@ class _Execution:
         return self.store.search(Tag.RECIPE.equals(self.key), finished, limit=1)
 
     def run_members(self) -> None:
-        chosen, auditions = chosen_members(self.recipe, self.bench, self.end)
-        names = {each.name for each in chosen}
-        self.computed = [step for each in auditions for step in each.computed]
-        self.cached_seconds -= sum(each.spent for each in auditions if each.member.name in names)
+        bench, self.ahead = self.bench, HeadStart()
+        chosen = chosen_members(self.recipe, bench, self.end, self.ahead)
+        if len(bench.splits[0].numbers) < bench.workers.count:
+            self.ahead.fit(chosen, bench, lambda each: [*each.jobs.values(), *each.refits])
+        self.cached_seconds -= sum(self.ahead.seconds.get(each.name, 0.0) for each in chosen)
         for recipe, deadline in budget.in_turn(chosen, self.bench, self.end):
             member = _Execution(recipe, self.bench, self.store, deadline)
             run_id, outcome = member.as_member()
@@ -126,7 +128,7 @@ class _Execution:
         release_freed()
         if self.members:
             outcome = blend_members(self.recipe, self.bench, list(self.members.values()))
-            outcome.report.computed[:0] = self.computed
+            outcome.report.computed[:0] = self.ahead.computed
         else:
             outcome = train(self.recipe, self.bench, self.end, partial(self._log_fold, run))
         outcome.report.absorb(self.bench.report)

@@ -22,7 +22,7 @@ from xp.core.seeding import seed_globals
 from xp.ensemble.pseudo_labels import PseudoLabels
 from xp.features import blocks
 from xp.features.blocks import Blocks
-from xp.features.kinds import Augmentation
+from xp.features.kinds import Augmentation, nested
 from xp.features.seeding import seeded
 from xp.models.model import as_model, fit_on_weighty_rows
 from xp.results.predictor import RAW_ROWS, FittedFeatures, FoldEnsemble, FoldModel, checked_scores
@@ -80,6 +80,12 @@ class FoldJob:
     is_early: bool = False  # under folds by time, a later fold trains on more
     predicts: bool = True
     seconds: float = math.inf  # its share of a time budget
+
+    @property
+    def parts(self) -> list[Any]:
+        """Every object whose code it runs."""
+        fitted = (e.transformer for e in self.features.values() if isinstance(e, Unfitted))
+        return [self.target, *(part for each in (self.model, *fitted) for part in nested(each))]
 
     def run(self, cache: Cache) -> Step[FoldFit]:
         data = self.fetch_data()

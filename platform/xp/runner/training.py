@@ -37,11 +37,7 @@ def train(
     # Now, so that a bad test row stops the run before any training.
     with bench.context(report=validation.report):
         described = _described_test(bench, validation)
-    folds, refits = list(validation.jobs.values()), []
-    if bench.splits[0].withholds_rows if recipe.run.refit is None else recipe.run.refit:
-        everything = np.arange(len(bench.y))
-        seeds = range(recipe.run.seeds)
-        refits = [validation.job("refit", everything, everything[:0], seed) for seed in seeds]
+    folds, refits = list(validation.jobs.values()), validation.refits
     with progress.bar(recipe.name):
         seconds = seconds_per_job(len(folds + refits), bench, deadline)
         jobs = [replace(job, seconds=seconds) for job in folds + refits]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -102,6 +102,14 @@ class Validation:
             fetch_test=self.fetch_test,
             is_early=len(training) < self._most_trained_on,
         )
+
+    @cached_property
+    def refits(self) -> list[FoldJob]:
+        """The fits on all rows, where the test rows are predicted by those."""
+        wanted, everything = self.options.refit, np.arange(len(self.bench.y))
+        if not (self.bench.splits[0].withholds_rows if wanted is None else wanted):
+            return []
+        return [self.job("refit", everything, everything[:0], n) for n in range(self.options.seeds)]
 
     def run(self, jobs: Sequence[FoldJob], *, store: bool = True) -> Iterator[FinishedFold]:
         """Each job as it finishes. It is in the cache before anyone hears of it."""

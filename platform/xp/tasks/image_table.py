@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from xp.io.pictures import Picture
 from xp.tasks import image_files
 from xp.tasks.image_files import PictureFiles
 from xp.tasks.table import Table
+from xp.tasks.table_files import find_rows
 
 _LEAST_SHARE_NAMED = 0.9
 _THUMBNAIL = 96
@@ -46,8 +48,11 @@ class ImageTable(Table):
         return replace(super().resources_, images=tuple(self.images_))
 
     def read(self, folder: Path) -> Data:
-        if not (files := PictureFiles(folder)).paths:
-            raise InputError(f"{folder} has no pictures, in any subfolder.")
+        files = PictureFiles(folder)
+        if not files.paths and (table := find_rows(folder, "train")):
+            files = PictureFiles(table.resolve().parent)  # a file that was given alone is linked
+        if not files.paths:
+            raise InputError(f"{files.folder} has no pictures, in any subfolder.")
         self.images_ = {}
         data = super().read(image_files.with_tables(folder, files, ("train", "test")))
         self.images_ = self._find_images(data.rows, files)
@@ -72,11 +77,11 @@ class ImageTable(Table):
         return layout, (self._attached(piece, files, "test") for piece in pieces)
 
     def content(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{name: rows[name].map(str).astype(str) for name in self.images_})
+        return _with(rows, {name: rows[name].map(str).astype(str) for name in self.images_})
 
     def raw_example(self, rows: pd.DataFrame) -> pd.DataFrame:
         encoded = {name: rows[name].map(Picture.as_base64).astype(str) for name in self.images_}
-        return super().raw_example(self._without_pictures(rows)).assign(**encoded)
+        return _with(super().raw_example(self._without_pictures(rows)), encoded)
 
     def parse(self, raw: pd.DataFrame) -> pd.DataFrame:
         found = {name: find_column(name, raw.columns, "The request") for name in self.images_}
@@ -88,10 +93,10 @@ class ImageTable(Table):
             for name, column in found.items()
         }
         rows = super().parse(self._without_pictures(raw.drop(columns=list(found.values()))))
-        return rows.assign(**pictures)
+        return _with(rows, pictures)
 
     def show_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{name: rows[name].map(_thumbnail) for name in self.images_})
+        return _with(rows, {name: rows[name].map(_thumbnail) for name in self.images_})
 
     def segment_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
         sides = {
@@ -99,7 +104,7 @@ class ImageTable(Table):
             for name in self.images_
             for side in ("width", "height")
         }
-        return rows.drop(columns=list(self.images_)).assign(**sides)
+        return _with(rows.drop(columns=list(self.images_)), sides)
 
     def write_sample(self, folder: Path) -> None:
         rng, rows = np.random.default_rng(0), []
@@ -136,11 +141,17 @@ class ImageTable(Table):
 
     def _attached(self, rows: pd.DataFrame, files: PictureFiles, role: str) -> pd.DataFrame:
         named = {n: rows[c] if c else rows.index.to_series() for n, c in self.images_.items()}
-        return rows.assign(**{name: files.read(each, role) for name, each in named.items()})
+        return _with(rows, {name: files.read(each, role) for name, each in named.items()})
 
     def _without_pictures(self, rows: pd.DataFrame) -> pd.DataFrame:
         """With gaps where the schema expects their names."""
-        return rows.assign(**{name: np.nan for name in self.images_ if name in self.schema_.kinds})
+        return _with(rows, {name: np.nan for name in self.images_ if name in self.schema_.kinds})
+
+
+def _with(rows: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """`assign`, which warns on a frame whose columns were read one by one."""
+    others = rows.drop(columns=list(columns), errors="ignore")
+    return pd.concat([others, pd.DataFrame(columns, rows.index)], axis=1)
 
 
 def _is_key(column: pd.Series) -> bool:

@@ -1,6 +1,7 @@
 """Cross-validates one trial through the runner, one fold at a time."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,9 @@ from xp.config.recipe import Recipe
 from xp.results.outcome import Outcome
 from xp.runner.auditions import chosen_members
 from xp.runner.blending import blend_members
-from xp.runner.validation import Validation
+from xp.runner.fold_job import FoldJob
+from xp.runner.head_start import HeadStart
+from xp.runner.validation import FinishedFold, Validation
 from xp.runner.workbench import Workbench
 from xp.tuning.pruning import CurvePruner, Pruned, expected_score, may_help_a_blend
 from xp.tuning.trial import Trial
@@ -46,7 +49,7 @@ class Evaluator:
         self, recipe: Recipe, trial: Trial, leaders: list[Trial], steps: list[Step[Any]]
     ) -> Outcome:
         if recipe.members:  # a member's folds say little about the blend, so none is pruned
-            members, _ = chosen_members(recipe, self.bench, self.bench.deadline)
+            members = chosen_members(recipe, self.bench, self.bench.deadline, HeadStart())
             outcomes = [self._outcome(each, trial, [], steps) for each in members]
             return blend_members(recipe, self.bench, outcomes)
         with self._planning:
@@ -55,10 +58,10 @@ class Evaluator:
         folds = self.bench.splits[0].numbers
         first = folds[trial.number % len(folds)]
         *_, last = places = sorted(validation.jobs, key=lambda at: (at.repeat, at.fold < first, at))
-        for place in places:
-            job = validation.jobs[place]
-            pace = CurvePruner([t.curves[job.name] for t in leaders if job.name in t.curves])
-            (finished,) = validation.run([replace(job, on_epoch=pace)], store=False)
+        jobs = [_paced(validation.jobs[place], leaders) for place in places]
+        for place, job, finished in zip(
+            places, jobs, self._in_order(validation, jobs), strict=True
+        ):
             steps.append(finished.step)
             self.inputs.update(states.without_libraries(validation.report.reads))
             curves = finished.step.report.curves
@@ -68,6 +71,15 @@ class Evaluator:
             if leaders and is_whole_fold and place.fold != last.fold:
                 self._judge(trial, validation, place.fold, leaders)
         return validation.outcome()
+
+    def _in_order(self, validation: Validation, jobs: list[FoldJob]) -> Iterator[FinishedFold]:
+        """Idle cores fit the next folds early. A trial is judged as if they had not."""
+        workers = self.bench.workers
+        size = workers.count // workers.trials_at_once
+        for start in range(0, len(jobs), size):
+            some = jobs[start : start + size]
+            finished = {each.step.key: each for each in validation.run(some, store=False)}
+            yield from (finished[job.key] for job in some)
 
     def _judge(self, trial: Trial, validation: Validation, fold: int, leaders: list[Trial]) -> None:
         assert trial.predictions is not None
@@ -82,3 +94,8 @@ class Evaluator:
             if not is_promising:
                 trial.score = expected
                 raise Pruned
+
+
+def _paced(job: FoldJob, leaders: list[Trial]) -> FoldJob:
+    curves = [each.curves[job.name] for each in leaders if job.name in each.curves]
+    return replace(job, on_epoch=CurvePruner(curves))

@@ -65,7 +65,7 @@ class Study:
         try:
             with progress.bar("trials"):
                 while done != count and self._start(points, underway):
-                    while len(underway) >= self.bench.workers.count:
+                    while len(underway) >= self.bench.workers.trials_at_once:
                         self._finish_one(underway)
                     progress.show_progress(done := done + 1, count or done)
                     if time.monotonic() > deadline:
@@ -120,7 +120,7 @@ class Study:
         future: Future[list[Step[Any]]] = Future()
         self.trials.append(trial)
         underway[future] = _RunningTrial(trial, run, time.perf_counter())
-        if self.bench.workers.count == 1:
+        if self.bench.workers.trials_at_once == 1:
             _settle(future, work)
         else:  # the thread only waits for workers; as a daemon it does not hold up Ctrl-C
             threading.Thread(target=_settle, args=(future, work), daemon=True).start()

@@ -105,6 +105,7 @@ class LightGBM(BoostedTrees):
     objectives = _LOSSES
     metrics = _LOSSES | {"auc": "auc", "average_precision": "average_precision"}
     metric_key = "metric"
+    is_same_on_any_threads = True
 
     def settings(self) -> dict[str, Any]:
         for name in self.extra or ():
