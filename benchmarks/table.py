@@ -12,7 +12,8 @@ INTRODUCTION = """\
 
 `make bench` runs every benchmark beside its peer and writes this page. It needs the data sets in
 `../shared/data` and takes several hours; `python benchmarks/NAME.py` runs one. Peers run in their
-own environment, from `benchmarks/peers.txt`.
+own environment, from `benchmarks/peers.txt`. Their predictions for the tables are stored in
+`benchmarks/results/peers`, and are made again only if `XP_RERUN_PEERS` is set.
 
 The figures are from two cores of an AMD EPYC with 24 GB of memory, unless a row says otherwise. A
 ratio above 1 favours xp. Wall times that are set against a peer's were taken on an idle machine.

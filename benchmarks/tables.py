@@ -85,7 +85,7 @@ class Table:
 
 
 AFTER_TAKE_OFF = ("dep_time", "dep_delay", "arr_time", "arr_delay", "air_time")
-# Those that earlier work had seen, and then every second packaged table in order of size.
+# The shared tables and scikit-learn's, and every second packaged table in order of size.
 DEVELOPMENT = [
     Table("breast_cancer", "roc_auc", "sklearn"),
     Table("Sacramento", "rmse", "modeldata", "price"),

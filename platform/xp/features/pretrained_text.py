@@ -76,8 +76,8 @@ class TextStates(EncodedTexts):
     length : int
         The most tokens of a text. A row's texts share the encoder's own limit.
     pairing : {'ordered', 'symmetric', 'reply'}
-        How two texts relate. `symmetric` trains and predicts on both orders. With `reply` the
-        second answers the first, which matters to an encoder with prompts.
+        How two texts relate. `symmetric` compares them token by token, and trains and predicts on
+        both orders. With `reply` the second answers the first, which matters to a model's prompts.
 
     Examples
     --------
@@ -92,6 +92,7 @@ class TextStates(EncodedTexts):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.backbone_ = TextBackbone(self._encoder_for(X, "tuned"))
+        self.backbone_.aligns = self.pairing == "symmetric"
         is_on_cpu = devices.select("auto").type == "cpu"
         self.backbone_.split(self.layers or (self.layers_on_a_cpu if is_on_cpu else None))
         return self

@@ -1,18 +1,19 @@
 """A Hugging Face encoder of text, as a backbone."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from xp.core import import_extra
 from xp.pretrained.backbone import Backbone, Upper
 from xp.pretrained.languages import prompts_of
 
 _SPARE_POSITIONS = 2  # which RoBERTa's embeddings count and do not use
+_SHARPNESS = 12.0  # of the softmax over cosines
 
 
 class TextBackbone(Backbone):
@@ -22,6 +23,7 @@ class TextBackbone(Backbone):
     """
 
     prompts: tuple[str, str]
+    aligns = False  # two texts are also compared token by token
     tokenizer: Any
 
     def on_load(self, folder: Path) -> None:
@@ -58,10 +60,24 @@ class TextBackbone(Backbone):
         outputs = upper(states, torch.full_like(mask, self._filler), mask)
         with torch.autocast(states.device.type, enabled=False):
             means = (parts @ outputs.float() / parts.sum(dim=2, keepdim=True)).unbind(dim=1)
-        pairs = combinations(means, 2) if len(means) == 2 else ()
-        return torch.cat([*means, *(each for a, b in pairs for each in (a * b, abs(a - b)))], dim=1)
+            if len(means) != 2:
+                return torch.cat(means, dim=1)
+            unmatched = _unmatched(outputs.float(), parts) if self.aligns else []
+        return torch.cat([*means, means[0] * means[1], abs(means[0] - means[1]), *unmatched], dim=1)
 
     @property
     def _filler(self) -> int:
         """Any token but padding."""
         return int(getattr(self.network.config, "pad_token_id", None) or 0) + 1
+
+
+def _unmatched(tokens: Tensor, parts: Tensor) -> list[Tensor]:
+    """How each token differs from its likes in the other text, as in ESIM (Chen et al., 2017).
+
+    One changed word decides many pairs, and hardly moves a mean.
+    """
+    directions = functional.normalize(tokens, dim=2)
+    is_across = (parts.mT @ parts.flip(1)).bool()
+    likeness = (_SHARPNESS * directions @ directions.mT).masked_fill(~is_across, -1e4)
+    gaps = abs(tokens - likeness.softmax(dim=2) @ tokens) * parts.sum(dim=1)[:, :, None]
+    return [gaps.sum(dim=1) / parts.sum(dim=(1, 2))[:, None], gaps.amax(dim=1)]

@@ -28,7 +28,7 @@ class HeadStart:
         """Not under a time budget, which the members share in turn."""
         if min(bench.workers.count, len(members)) < 2 or bench.deadline < math.inf:
             return
-        jobs = {}
+        jobs: dict[str, tuple[FoldJob, Recipe]] = {}
         for member in (each for each in members if not each.members):
             validation = Validation(member, bench)
             self.computed += validation.report.computed

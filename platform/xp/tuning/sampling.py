@@ -23,7 +23,10 @@ class Sampler:
     `trials` is the study's own list, which grows as this command and others add to it.
     """
 
-    def __init__(self, trials: list[Trial], space: Space, metric: Metric, seed: int) -> None:
+    def __init__(
+        self, trials: list[Trial], space: Space, metric: Metric, seed: int, for_blend: bool
+    ) -> None:
+        self.for_blend = for_blend
         self.trials, self.space, self.metric, self.seed = trials, space, metric, seed
         self.distributions, self.asked = space.distributions(), dict[str, optuna.Trial]()
         verbosity = optuna.logging.get_verbosity()
@@ -57,7 +60,9 @@ class Sampler:
 
     def _ask(self) -> Point | None:
         tried = [trial.point or self.space.current_point() for trial in self.trials]
-        for sampler in _samplers(len(self.trials), len(self.distributions), self.seed):
+        for sampler in _samplers(
+            len(self.trials), len(self.distributions), self.seed, self.for_blend
+        ):
             self.study.sampler = sampler
             asked = self.study.ask(self.distributions)
             if asked.params not in tried and _can_run(self.space, asked.params):
@@ -67,11 +72,12 @@ class Sampler:
         return None
 
 
-def _samplers(trials: int, keys: int, seed: int) -> list[BaseSampler]:
+def _samplers(trials: int, keys: int, seed: int, for_blend: bool) -> list[BaseSampler]:
     """The samplers to try in order, until one suggests a point that no trial has had.
 
     A Gaussian process finds the good region in few trials. After that it spends half of its time
-    in the space's corners, where TPE stays near the leaders.
+    in the space's corners, where TPE stays near the leaders. A blend gains more from the
+    further trials that fit in the time which the process would take to think.
     """
     seed = (seed * 1_000_003 + trials) % 2**32  # or a reopened study would repeat its first trials
     at_random = [RandomSampler(seed)] * _TRIES_AT_RANDOM
@@ -79,7 +85,7 @@ def _samplers(trials: int, keys: int, seed: int) -> list[BaseSampler]:
         return [*at_random]
     tpe = [TPESampler(seed=seed, n_startup_trials=2)] * _TRIES_BY_TPE
     is_early = trials < max(_FEWEST_GP_TRIALS, _GP_TRIALS_PER_KEY * keys)
-    gp = [GPSampler(seed=seed, n_startup_trials=2)] if is_early else []
+    gp = [GPSampler(seed=seed, n_startup_trials=2)] if is_early and not for_blend else []
     return [*gp, *tpe, *at_random]
 
 

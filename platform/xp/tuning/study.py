@@ -47,7 +47,7 @@ class Study:
         self.space, self.bench, self.store, self.run = space, bench, store, run
         self.evaluator, self.metric = Evaluator(bench, for_blend), bench.task.metric_
         self.trials: list[Trial] = []
-        self.sampler = Sampler(self.trials, space, self.metric, bench.options.seed)
+        self.sampler = Sampler(self.trials, space, self.metric, bench.options.seed, for_blend)
         self._of_others: dict[int, Trial] = {}  # still running in other commands, by number
         self._inputs: dict[str, str] = {}
         self._catch_up()
