@@ -88,3 +88,10 @@ def test_a_subclass_inherits_parameters_and_may_change_a_default():
         max_depth = 2
 
     assert Shallow(3.0, num_leaves=4).get_params().items() >= {"margin": 3, "max_depth": 2}.items()
+
+
+def test_a_member_that_is_switched_off_makes_no_key_ambiguous():
+    assert Recipe.of("question-pairs").resolve("epochs") == [
+        "members.question-pairs-siamese.model.estimator.epochs"
+    ]
+    assert Recipe.of("question-pairs").resolve("members.question-pairs-tuned.model.epochs")

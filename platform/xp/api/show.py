@@ -28,7 +28,7 @@ def show(experiment: str | type[Experiment]) -> ShownExperiment:
     Examples
     --------
     >>> xp.show("tabular-lightgbm").space["model.num_leaves"]
-    IntRange(low=4, high=128, log=True)
+    IntRange(low=3, high=160, log=True)
     """
     declared = find_experiment(experiment) if isinstance(experiment, str) else experiment
     recipe = Recipe.of(declared)

@@ -120,17 +120,27 @@ class Recipe:
 
     def resolve(self, key: str) -> list[str]:
         """The full keys that a key stands for: its one owner, or that owner in every member."""
-        return keys.resolve(key, [full for full, _ in self.slots()], self.name)
+        return self._resolved(key, [full for full, _ in self.slots()])
+
+    def _resolved(self, key: str, known: list[str]) -> list[str]:
+        """A member that is switched off makes no key ambiguous."""
+        off = tuple(f"members.{name}." for name in self.members if name in self.switched_off)
+        with suppress(InputError):
+            return keys.resolve(
+                key, [full for full in known if not full.startswith(off)], self.name
+            )
+        return keys.resolve(key, known, self.name)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
         changed = self._copy()
         slots: dict[str, keys.Slot] = {}
         for key, value in changed._flattened(settings):
             slots = slots or dict(changed.slots())
-            for full in keys.resolve(key, list(slots), self.name):
+            for full in changed._resolved(key, list(slots)):
                 before = slots[full].get()
                 slots[full].set(full, value)
-                if any(hasattr(each, "get_params") for each in (before, slots[full].get())):
+                is_estimator = any(hasattr(e, "get_params") for e in (before, slots[full].get()))
+                if is_estimator or isinstance(slots[full], keys.Part):
                     slots = dict(changed.slots())  # another estimator has other keys
         return changed
 

@@ -44,7 +44,8 @@ class EncodedTexts(LabelFree):
             name: to_text(X[name]).str.count(r"\pL{2,}|[^\x00-\x7f]").mean() for name in others
         }
         if max(words.values(), default=0) < 1:
-            raise InputError("The table has no text. If a column holds some: --set columns=COLUMN")
+            advice = "If a column holds some, name it in this feature set's `columns`."
+            raise InputError(f"{type(self).__name__} finds no text in the table. {advice}")
         return [max(words, key=lambda name: words[name])]
 
     def _encoder_for(self, X: pd.DataFrame, use: str) -> Any:

@@ -38,8 +38,7 @@ class Encoded(xp.LabelFree):
         if not self.encoder:
             self.encoder_ = None
             return self
-        if wording.is_anonymous(X["chars1"]):
-            xp.current().report.note("The tokens are anonymous ids, which no encoder can read.")
+        _note_anonymous(X)
         texts = _texts(X).unique()
         self.encoder_ = xp.SentenceEncoder(self.encoder, keeping=texts)
         vectors = self.encoder_.encode(texts)
@@ -77,13 +76,17 @@ class PairStates(xp.TextStates):
     layers_on_a_cpu = 6
 
     def choose_columns(self, X: pd.DataFrame) -> list[str]:
-        if wording.is_anonymous(X["chars1"]):
-            raise xp.InputError("The tokens are anonymous ids, which no pretrained model can read.")
+        _note_anonymous(X)
         return []
 
     def texts(self, X: pd.DataFrame) -> list[pd.Series]:
         both = _texts(X)
         return [both[: len(X)], both[len(X) :]]
+
+
+def _note_anonymous(pairs: pd.DataFrame) -> None:
+    if wording.is_anonymous(pairs["chars1"]):
+        xp.current().report.note("The tokens are anonymous ids, which no encoder can read.")
 
 
 def _texts(pairs: pd.DataFrame) -> pd.Series:
