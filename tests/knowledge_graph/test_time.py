@@ -85,13 +85,13 @@ def test_later_test_facts_are_validated_on_the_latest_facts(valid):
     first = 24 if valid == "later" else 22
     assert set(data.times[data.folds == 0]) == set(range(first, 26))
     assert set(data.times[data.folds < 0]) == set(range(first))
-    assert data.resources == graph.Forecast(4)
+    assert data.resources.horizon == 4
 
 
 def test_test_facts_among_the_training_facts_are_no_forecast():
     facts = events().sample(frac=1, random_state=0)
     data = KnowledgeGraph().read(save(train=facts[50:], test=facts[:50]))
-    assert data.times is None and data.resources is None
+    assert data.times is None and data.resources.horizon is None
 
 
 def test_a_forecaster_is_trained_on_votes_from_the_past_only(monkeypatch):
@@ -103,7 +103,7 @@ def test_a_forecaster_is_trained_on_votes_from_the_past_only(monkeypatch):
         return features(history, queries)
 
     monkeypatch.setattr(History, "features", watched)
-    with using(resources=graph.Forecast(4)):
+    with using(resources=graph.Outline(horizon=4)):
         model = Recurrence(batch_size=16).fit(xp.Blocks({"rows": rows}), rows["answer"].to_numpy())
 
     assert min(lags) == 1

@@ -38,7 +38,8 @@ class Embedding(ScoringModel):
     def make_trainer(self, examples: xp.Examples) -> xp.Trainer:
         sized, facts = copy.copy(self), len(examples.y)
         if self.epochs is None:
-            sized.epochs = min(max(round(self.usual_visits / facts), _FEWEST_EPOCHS), _MOST_EPOCHS)
+            usual = min(max(self.usual_visits / facts, _FEWEST_EPOCHS), _MOST_EPOCHS)
+            sized.epochs = max(1, round(self.length * usual))
         if self.regularisation is None:
             sized.regularisation = self.usual_regularisation(facts / self.sizes_["entity"])
         chosen = {"epochs": sized.epochs or 0, "regularisation": sized.regularisation or 0}

@@ -8,6 +8,8 @@ from xp_experiments.knowledge_graph.models.translations import (
     TransR,
     TTransE,
 )
+from xp_experiments.knowledge_graph.models.unlinked import Unlinked
+from xp_experiments.knowledge_graph.paths.model import Paths
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 
 _QUICK: dict[str, object] = {"model.epochs": 2}
@@ -85,7 +87,7 @@ class KgTransD(_Euler):
 
 @xp.register("kg-complex")
 class KgComplEx(_Graph):
-    """Completes a knowledge graph with ComplEx-N3, the strongest here for undated facts."""
+    """Completes a knowledge graph with ComplEx-N3, the strongest embedding here."""
 
     model = ComplEx()
     space = {**_Graph.space, "model.regularisation": xp.FloatRange(2e-3, 0.15, log=True)}
@@ -123,9 +125,42 @@ class KgRecurrence(_Graph):
     }
 
 
+@xp.register("kg-paths")
+class KgPaths(_Graph):
+    """Completes any knowledge graph from the paths that lead out of each query's entity."""
+
+    model = Paths()
+    space = {
+        "model.learning_rate": xp.FloatRange(3e-3, 0.02, log=True),
+        "model.weight_decay": xp.FloatRange(1e-3, 0.3, log=True),
+        "model.hops": xp.IntRange(2, 6),
+    }
+
+
+@xp.register("kg-unlinked")
+class KgUnlinked(xp.Experiment):
+    """A member for blends: it marks down entities that share a fact with the query's already."""
+
+    task = KnowledgeGraph()
+    model = Unlinked()
+
+
+@xp.register("kg")
+class Kg(xp.Experiment):
+    """The best recipe for any knowledge graph, dated or not: paths and embeddings, blended."""
+
+    members = [KgPaths, KgComplEx, KgUnlinked, KgTNTComplEx, KgRecurrence]
+    blender = xp.OptimisedWeights()
+    settings = {
+        "members.kg-complex.model": {"graphs": "undated", "length": 2.0},
+        "members.kg-tntcomplex.model.graphs": "dated",
+        "members.kg-recurrence.model.graphs": "dated",
+    }
+
+
 @xp.register("kg-temporal")
 class KgTemporal(xp.Experiment):
-    """Blends TNTComplEx with recurrence, the strongest here for dated facts."""
+    """Completes a temporal graph with a blend of TNTComplEx and recurrence."""
 
     members = [KgTNTComplEx, KgRecurrence]
     blender = xp.OptimisedWeights()

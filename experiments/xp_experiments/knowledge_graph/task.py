@@ -1,6 +1,6 @@
 """The task: a folder of facts in, the ten best heads and tails out."""
 
-from dataclasses import field, replace
+from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,10 +64,12 @@ class KnowledgeGraph(xp.Task):
         facts[trained + 1 :: 2] -= 1
         test = _unlabelled(read.test) if len(read.test) else None
         folds = np.where(facts < trained, np.int8(-1), np.int8(0))
-        data = xp.Data(rows, rows["answer"].to_numpy(), test, groups=facts, folds=folds)
-        if read.horizon is None:
-            return data
-        return replace(data, times=rows["time"].to_numpy(), resources=graph.Forecast(read.horizon))
+        times = rows["time"].to_numpy() if read.horizon else None
+        outline = graph.Outline(read.names.entities, bool(read.names.calendar), read.horizon)
+        labels = rows["answer"].to_numpy()
+        return xp.Data(
+            rows, labels, test, groups=facts, times=times, folds=folds, resources=outline
+        )
 
     def read_test(self, folder: Path) -> xp.Unlabelled:
         if found := reading.read_test_texts(folder, self.encoding, self._layout):
@@ -177,6 +179,9 @@ class KnowledgeGraph(xp.Task):
 
     def show_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self.row_identity(rows).assign(asked=np.take(SIDES, rows["side"]))
+
+    def show_evidence(self, model: Any, row: pd.DataFrame, output: int) -> list[str]:
+        return model.paths(row, output, self.target_.names) if hasattr(model, "paths") else []
 
     def segment_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
         names, known = self.target_.names, self.target_.facts[: self.target_.known]

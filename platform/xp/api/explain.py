@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from xp.api.arguments import Location
 from xp.api.display import Tabulated
 from xp.api.references import find_run
 from xp.api.report import folder_of, lineage_of, predicting
-from xp.api.run import Location
 from xp.core import Array, Data, InputError, listed, unknown
 from xp.reports import reading
 from xp.reports.conditions import written
@@ -16,7 +16,7 @@ from xp.reports.contributions import shapley_values
 from xp.reports.held_out import Lineage
 from xp.reports.inputs import Inputs
 from xp.tasks.classes import Classes
-from xp.tasks.showing import ShowsRows
+from xp.tasks.showing import ShowsEvidence, ShowsRows
 from xp.tasks.summaries import Summarises
 from xp.tasks.target import Target
 from xp.tracking.store import open_store
@@ -33,13 +33,14 @@ class Explanation(Tabulated):
     base: float
     contributions: pd.DataFrame  # input, value, contribution, standard_error
     notes: list[str]
+    evidence: list[str]  # what a model can add, such as the paths that lead to a graph's answer
 
     def to_frame(self) -> pd.DataFrame:
         return self.contributions
 
     def remarks(self) -> list[str]:
         given = f"{self.output} as {self.prediction:.5g}, against {self.base:.5g} for usual rows"
-        return [f"For the row {self.id}, {self.name} gives {given}.", *self.notes]
+        return [f"For the row {self.id}, {self.name} gives {given}.", *self.notes, *self.evidence]
 
 
 def explain(
@@ -87,13 +88,13 @@ def _explained(
     outcome, task = lineage.outcome, lineage.outcome.task
     rows, place = _find(data, row_id, is_test)
     row, notes = rows.iloc[[place]], []
-    predict = lineage.new()
+    predict, is_new = lineage.new(), True
     if rows is not data.rows:
         notes.append("A test row, predicted as for the submission.")
         if not reading.has_own_test_rows(outcome, data):
             notes.append(reading.OTHER_TEST_ROWS)
     elif row_id in outcome.truth.ids.astype(str):
-        predict = lineage.held_out()
+        predict, is_new = lineage.held_out(), False
         notes.append("A training row, predicted by the fold that held it out.")
         if data.test and row_id in data.test.rows.index.astype(str):
             notes.append("A test row has this id too: add --test for that one.")
@@ -119,7 +120,12 @@ def _explained(
         texts = {name: _value(cells, name, []) for name in cells}
         notes += [f"Its {name}: {text}." for name, text in texts.items() if text]
     table = table.sort_values("contribution", key=lambda each: -each.abs(), ignore_index=True)
-    return Explanation(outcome.name, row_id, name, float(scores[column]), found.base, table, notes)
+    evidence: list[str] = []
+    if isinstance(task, ShowsEvidence):
+        for fold in outcome.predictor.fold_models(new=is_new):
+            evidence = evidence or task.show_evidence(fold.model, row, column)
+    about = outcome.name, row_id, name, float(scores[column]), found.base
+    return Explanation(*about, table, notes, evidence)
 
 
 def _find(data: Data, row_id: str, is_test: bool) -> tuple[pd.DataFrame, int]:

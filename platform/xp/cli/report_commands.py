@@ -96,3 +96,5 @@ def _show_explanation(result: Explanation) -> None:
     ]
     first, last = ["usual rows", "", result.base, ""], ["prediction", "", result.prediction, ""]
     table(["input", "value", "contribution", "standard error"], [first, *rows, last])
+    for text in result.evidence:
+        line(text)

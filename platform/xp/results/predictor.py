@@ -142,9 +142,9 @@ class Predictor:
             request.insert(0, self.id_column, self.example.index)
         return request
 
-    def fold_models(self) -> Iterator[FoldModel]:
-        """Every fitted model as it was scored, of all members in a blend."""
-        return _fold_models(self.predict_held_out)
+    def fold_models(self, *, new: bool = False) -> Iterator[FoldModel]:
+        """Every fitted model as it was scored, or as it predicts `new` rows, of all members."""
+        return _fold_models(self.predict_new if new else self.predict_held_out)
 
     def as_last_fold(self) -> "Predictor":
         """With only the model that scored its last fold, of each member in a blend."""

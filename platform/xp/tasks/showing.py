@@ -4,7 +4,7 @@ One attribute of a task is optional too: `input_groups` maps a name that the use
 columns of the rows that change together, such as a question's text and its tokens.
 """
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
@@ -15,6 +15,12 @@ from xp.core import Array
 class ShowsRows(Protocol):
     def show_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A few rows as a person reads them. Cells are text, numbers, or PNG or JPEG bytes."""
+
+
+@runtime_checkable
+class ShowsEvidence(Protocol):
+    def show_evidence(self, model: Any, row: pd.DataFrame, output: int) -> list[str]:
+        """Lines that say what led one fitted model to one of a row's scores, if it can tell."""
 
 
 @runtime_checkable

@@ -96,11 +96,17 @@ class SplitGraph:
         return float(reach) if trained.min() < trained.max() <= tested.min() and reach > 0 else None
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """Tells a model that its queries will lie up to `horizon` after its training facts."""
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """What models are told of a graph besides its training facts."""
 
-    horizon: float
+    entities: pd.Index = field(default_factory=_no_names)  # the names of all that are ranked
+    is_dated: bool = False
+    horizon: float | None = None  # in a forecast, how far its queries lie beyond the facts
+
+
+def outline() -> Outline:
+    return xp.current().resources_of(Outline) or Outline()
 
 
 def number(

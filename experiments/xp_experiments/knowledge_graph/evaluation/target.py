@@ -19,6 +19,7 @@ RANK, RAW_RANK = len(_QUERY), len(_QUERY) + 1
 ENTITIES = slice(RAW_RANK + 1, RAW_RANK + 1 + BEST)
 SCORES = slice(ENTITIES.stop, ENTITIES.stop + BEST)
 _HARD_NEGATIVES = 100  # of an answer, when a blender learns
+_DEEPEST = 4  # how much further below its mean than above it a member's scores may reach
 
 
 def _hits(most: int, ranks: xp.Array) -> xp.Array:
@@ -115,7 +116,9 @@ class EntityRanking(xp.Target):
             asked = rows.iloc[batch].assign(answer=np.int32(ASKED))
             scores = np.stack([member.predict(asked) for member in members])
             centred = scores - scores.mean(axis=2, keepdims=True)
-            appeal = (centred / (centred.max(axis=2, keepdims=True) + 1e-12)).max(axis=0)
+            # By its best score alone, a member that only marks a few down would like all the rest.
+            scales = np.maximum(centred.max(axis=2), -centred.min(axis=2) / _DEEPEST) + 1e-12
+            appeal = np.divide(centred, scales[..., None], out=centred).max(axis=0)
             appeal[known_answers.queries, known_answers.entities] = -np.inf
             values, negatives = ranking.best(appeal, _HARD_NEGATIVES)
             listed = np.take_along_axis(scores, np.c_[answers[batch], negatives][None], axis=2)

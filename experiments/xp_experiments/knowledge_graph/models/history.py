@@ -8,10 +8,9 @@ from scipy import sparse
 
 import xp
 from xp_experiments.knowledge_graph.data import graph
+from xp_experiments.knowledge_graph.data.gaps import GAP_BINS, gap_bins, gaps_between, usual_step
 from xp_experiments.knowledge_graph.scoring.model import known
 
-_GAP_EDGES = np.array([0.5, 1.5, 2.5, 4.5, 7.5, 14.5, 30.5, 60.5, 120.5, 240.5])  # in time steps
-GAP_BINS = 2 * len(_GAP_EDGES) + 1  # before, at the same time, and after
 _SAME_DAY, _NEAR = 0.5, 3.5  # in time steps
 _MOST_ONWARD = 256  # facts followed from one partner
 COUNTS = 9
@@ -44,7 +43,7 @@ class History:
     def __init__(self, facts: pd.DataFrame, most_votes: int, until: float | None = None) -> None:
         self.entities = int(facts[list(graph.SIDES)].max(axis=None)) + 1
         self.relations, self.most_votes = int(facts["relation"].max()) + 1, most_votes
-        self.directions, self.step = 2 * self.relations + 2, _step(facts)
+        self.directions, self.step = 2 * self.relations + 2, usual_step(facts)
         if self.directions > COMMON_DIRECTIONS:
             counts = np.bincount(facts["relation"], minlength=self.relations + 1)
             self.places = np.argsort(np.argsort(-counts, kind="stable"))
@@ -72,12 +71,11 @@ class History:
         entities, directions, times = self._coded(queries)
         votes, asker = xp.concatenate_ranges(*self._window(entities, times))
         theirs, ours = self.vote_directions[votes], directions[asker]
-        gaps = (self.vote_times[votes] - times[asker]) / self.step
-        if self.vote_ends is not None:  # spans that overlap have no gap
-            after = self.vote_times[votes] - queries["end"].to_numpy()[asker]
-            gaps = (
-                after.clip(min=0) + (self.vote_ends[votes] - times[asker]).clip(max=0)
-            ) / self.step
+        starts = ends = self.vote_times[votes]
+        first = last = times[asker]
+        if self.vote_ends is not None:
+            ends, last = self.vote_ends[votes], queries["end"].to_numpy()[asker]
+        gaps = gaps_between(starts, ends, first, last) / self.step
         cells = asker * self.entities + self.answers[votes]
         counts = np.zeros((COUNTS, len(queries), self.entities), dtype=np.float32)
         self._activity(directions, times, counts[:5])
@@ -91,7 +89,7 @@ class History:
             settled, others = cells[is_true & ~is_answer], ~(is_true & is_answer)
             theirs, ours, gaps, cells = (each[others] for each in (theirs, ours, gaps, cells))
         reached = self._paths(cells, gaps, times, counts[5:])
-        bins = np.concatenate([-_GAP_EDGES[::-1], _GAP_EDGES]).searchsorted(gaps)
+        bins = gap_bins(gaps)
         ballots, voted = pd.factorize(np.append(cells, reached))
         return VoteFeatures(
             directions,
@@ -168,15 +166,6 @@ class History:
             weights = 3 * links.data / np.sqrt(stops - starts + 1, dtype=np.float32)
             np.add.at(table.reshape(-1), reached[-1], weights[link])
         return np.concatenate([reached[0], reached[2]])
-
-
-def _step(facts: pd.DataFrame) -> float:
-    """The usual distance between times. Spans mix days with centuries, so theirs is wider."""
-    if "time" not in facts or len(times := np.unique(facts["time"])) < 2:
-        return 1.0
-    usual = float(np.median(np.diff(times)))
-    spread = np.ptp(np.quantile(facts["time"], [0.05, 0.95])) if "end" in facts else 0.0
-    return max(usual, float(spread / _GAP_EDGES[-1]))
 
 
 def _as_shares(counts: sparse.csr_array) -> sparse.csr_array:

@@ -11,12 +11,9 @@ from torch.nn import functional
 
 import xp
 from xp_experiments.knowledge_graph.data import graph
-from xp_experiments.knowledge_graph.models.history import (
-    COMMON_DIRECTIONS,
-    COUNTS,
-    GAP_BINS,
-    History,
-)
+from xp_experiments.knowledge_graph.data.gaps import GAP_BINS
+from xp_experiments.knowledge_graph.models.history import COMMON_DIRECTIONS, COUNTS, History
+from xp_experiments.knowledge_graph.network import GraphNetwork
 
 _MOST_ENTITIES = 100_000
 _MOST_CUTOFFS = 8
@@ -91,7 +88,7 @@ class ForecastTrainer(xp.Trainer):
         return training, stopping
 
 
-class Recurrence(xp.Network):
+class Recurrence(GraphNetwork):
     """For (s, r, ?, t), each training fact (s, r', o, t') votes for o, in either direction.
 
     A vote's log-weight is a sum of learnt terms: for (r, r'), for (r, r') on the same day, and
@@ -119,6 +116,9 @@ class Recurrence(xp.Network):
     history_: History = xp.learnt()
     pasts_: dict[float, History] | None = field(default=None, init=False)  # while it trains
 
+    def suits(self, rows: int) -> bool:
+        return super().suits(rows) and len(graph.outline().entities) <= _MOST_ENTITIES
+
     def fit(self, X: Any, y: Any, sample_weight: xp.Array | None = None) -> Self:
         super().fit(X, y, sample_weight)
         self.pasts_ = None
@@ -131,8 +131,8 @@ class Recurrence(xp.Network):
                 f"Recurrence takes up to {_MOST_ENTITIES:,} entities. This graph has {entities:,}."
             )
         self.history_, self.pasts_ = History(facts, self.most_votes), None
-        if forecast := xp.current().resources_of(graph.Forecast):
-            cutoffs = _cutoffs(facts["time"], forecast.horizon)
+        if horizon := graph.outline().horizon:
+            cutoffs = _cutoffs(facts["time"], horizon)
             self.pasts_ = {each: History(facts, self.most_votes, each) for each in cutoffs}
         return Votes(self.history_.directions, self.polls, self.hidden)
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 import xp
 from xp_experiments.knowledge_graph.data.graph import TIMES
+from xp_experiments.knowledge_graph.network import GraphNetwork
 from xp_experiments.knowledge_graph.scoring.batch import Batch
 from xp_experiments.knowledge_graph.scoring.losses import Scores, hinge, sampled_softmax
 from xp_experiments.knowledge_graph.similarity import Dot, Similarity
@@ -31,7 +32,7 @@ class EmbeddingTable(nn.Embedding):
         self.per, self.lr_scale = per, lr_scale
 
 
-class ScoringModel(xp.Network):
+class ScoringModel(GraphNetwork):
     """A fact scores `similarity(move(embed(given), relate(relation)), embed(answer))`.
 
     A subclass adds to `tables` and overrides some of those four, and perhaps `judge` or
@@ -60,6 +61,8 @@ class ScoringModel(xp.Network):
         Vectors start uniform within plus and minus this.
     epochs : int, optional
         Passes over the facts. By default 3 to 100, fewer on a larger graph.
+    length : float
+        What the default number of epochs is multiplied by.
     batch_size : int
         Facts in a batch, and at most a sixteenth of them.
     optimizer : {'adagrad', 'sgd'}
@@ -77,6 +80,7 @@ class ScoringModel(xp.Network):
     regularisation: xp.Amount | None = 1e-3
     initial_scale: xp.Amount = 0.1
     epochs: xp.Count | None = None  # type: ignore[assignment]
+    length: xp.Amount = 1.0
     batch_size: xp.Count = 1024
     optimizer: Literal["adagrad", "sgd"] = "adagrad"
     learning_rate = 0.3
