@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sklearn.base import clone
 
+from xp.api.arguments import Location
 from xp.api.references import find_run, load_outcome
 from xp.api.result import Result
-from xp.api.run import Location
 from xp.api.stored_blends import load_member
 from xp.config.discovery import find_blender
 from xp.core import InputError

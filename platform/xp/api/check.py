@@ -7,16 +7,18 @@ from typing import Any
 
 import pandas as pd
 
+from xp.api.arguments import Location, Rows, path_of
 from xp.api.display import Tabulated
 from xp.api.drift import findings_for
 from xp.api.references import load_predictor
-from xp.api.run import Location, Rows, path_of, resolve
+from xp.api.run import resolve, run as run_experiment
 from xp.checks import leaks, rows, splits, submission as submissions
 from xp.checks.drift import drift
 from xp.checks.evidence import sample_rows
 from xp.checks.findings import Finding, Status, worst
-from xp.config.recipe import Recipe
+from xp.config.recipe import Recipe, Splitter
 from xp.core import InputError, Report, using
+from xp.core.docstrings import sharing_parameters
 from xp.core.experiment import Experiment
 from xp.core.seeding import forked_rng
 from xp.executors.workers import Workers
@@ -50,6 +52,7 @@ class CheckResult(Tabulated):
         return pd.DataFrame(self.findings)[["status", "check", "message"]]
 
 
+@sharing_parameters(run_experiment)
 def check(
     experiment: str | type[Experiment],
     data: Rows | None = None,
@@ -60,7 +63,7 @@ def check(
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     config: Location | None = None,
-    folds: int | Location | None = None,
+    folds: int | Location | Splitter | None = None,
     seed: int | None = None,
 ) -> CheckResult:
     """Look for faults in the data, the folds and the features, or in a submission.
@@ -72,21 +75,6 @@ def check(
     ----------
     experiment : str or Experiment subclass
         A registered name, or the class. Or a version, as `MODEL/3` or `MODEL@champion`.
-    data : path or DataFrame, optional
-        The folder of data, which may be read-only, or the training rows alone as a file or a frame.
-        By default, a small generated sample.
-    train, test : DataFrame or path, optional
-        In place of a folder: the training rows and the rows to predict, from pandas or polars.
-    preset : str, optional
-        A named set of parameters, such as `original`.
-    settings : dict, optional
-        The dotted keys of `--set`. They override the config file, which overrides the preset.
-    config : path, optional
-        A YAML or JSON file of such keys.
-    folds : int or path, optional
-        How many folds, by default 5, or a file of ids and fold numbers.
-    seed : int, optional
-        Seeds the folds and the models. By default 0.
     submission : path, optional
         A file to check in place of the data.
 

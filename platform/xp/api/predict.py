@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from xp.api.arguments import Location, Rows, path_of
 from xp.api.references import load_predictor, training_folder
-from xp.api.run import Location, Rows, path_of
 from xp.core import Report, positions, progress, using
-from xp.core.files import check_destination
+from xp.core.files import check_destination, output
 from xp.monitoring.drift import gross_drift
 from xp.monitoring.profile import described, share_of
 from xp.monitoring.reading import read_unlabelled
-from xp.runner.publishing import write_submission
 from xp.tracking.store import open_store
 
 
@@ -51,6 +50,7 @@ def predict(reference: str, data: Rows, out: Location) -> PredictResult:
             sample.append(share_of(described(predictor.task, rows), len(layout)))
             progress.show_progress(sum(map(len, ids)), len(layout))
     order = positions(layout.index, ids[0].append(ids[1:]), "No test row has these ids")
-    write_submission(predictor.task, layout, np.concatenate(parts)[order], Path(out))
+    with output(Path(out)) as temporary:
+        predictor.task.write_submission(layout, np.concatenate(parts)[order], temporary)
     notes = [*report.notes, *gross_drift(predictor.profile, pd.concat(sample))]
     return PredictResult(Path(out).absolute(), len(layout), notes)

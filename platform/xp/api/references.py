@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from xp.artifacts import storage
+from xp.artifacts.folders import MODEL, PREDICTIONS
 from xp.core import InputError
 from xp.results.outcome import Outcome
 from xp.results.predictor import Predictor
@@ -46,7 +47,7 @@ def training_folder(store: Store, reference: str) -> str | None:
 
 
 def load_outcome(store: Store, run: StoredRun) -> Outcome:
-    folder = store.download(run.id, storage.PREDICTIONS)
+    folder = store.download(run.id, PREDICTIONS)
     return storage.read_outcome(run.name, folder, partial(_run_predictor, store, run))
 
 
@@ -57,4 +58,4 @@ def load_predictor(store: Store, reference: str) -> Predictor:
 
 
 def _run_predictor(store: Store, run: StoredRun) -> Predictor:
-    return storage.read_model(store.download(run.id, storage.MODEL))
+    return storage.read_model(store.download(run.id, MODEL))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from xp.api.arguments import Rows, path_of
 from xp.api.challenge import challenge
 from xp.api.references import find_run, find_version, load_outcome
-from xp.api.run import Rows, path_of
 from xp.core import InputError, XpError
 from xp.results.comparison import Difference
 from xp.serving import reproduction

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from xp.api.arguments import Location
 from xp.api.compare import changes
 from xp.api.references import find_run, load_outcome
-from xp.api.run import Location
 from xp.core import InputError, Report, XpError, progress, using
 from xp.core.files import check_destination, output
 from xp.core.seeding import forked_rng, seed_globals

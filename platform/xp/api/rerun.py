@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from xp.api.arguments import Location
 from xp.api.references import find_run, load_outcome
-from xp.api.run import Location, open_run, resolve
+from xp.api.run import open_run, resolve, run as run_experiment
 from xp.artifacts import snapshots, storage
+from xp.artifacts.folders import PREDICTIONS
 from xp.caching.cache import Cache
 from xp.config.discovery import ModuleScan, experiment_names
 from xp.config.recipe import Recipe
 from xp.core import InputError, listed
+from xp.core.docstrings import sharing_parameters
 from xp.core.experiment import BLENDERS, EXPERIMENTS
 from xp.core.seeding import torch_seeded
 from xp.evaluation.metrics import METRICS
@@ -33,6 +36,7 @@ from xp.usercode.stored_code import StoredCode, module_of
 _ROUNDING = 1e-9
 
 
+@sharing_parameters(run_experiment)
 def rerun(
     reference: str,
     data: Location | None = None,
@@ -53,14 +57,6 @@ def rerun(
         A run's name or id, `MODEL/3` or `MODEL@champion`.
     data : path, optional
         The folder of data, if it is no longer where it was.
-    jobs : int, optional
-        How many processes share the threads, or -1 for one on each core. By default xp decides.
-    cluster : str, optional
-        The address of a Dask scheduler to fit folds on.
-    out : path, optional
-        Where to write the submission. By default `submissions/RUN.csv`.
-    name : str, optional
-        The new run's name. By default the experiment's, with the start of the run's id.
 
     Examples
     --------
@@ -198,7 +194,7 @@ def _changes(store: Store, run: StoredRun, before: Outcome, after: Outcome) -> l
     tests = [each.test and each.test.fingerprint for each in (before, after)]
     changed = ["the training data"] if before.fingerprint != after.fingerprint else []
     changed += ["the test rows"] if tests[0] != tests[1] else []
-    changed += states.changed(storage.read_inputs(store.download(run.id, storage.PREDICTIONS)))
+    changed += states.changed(storage.read_inputs(store.download(run.id, PREDICTIONS)))
     stored = _optional(store, run, "requirements.txt")
     lines = stored.read_text(encoding="utf-8").split() if stored else []
     versions = dict(line.partition("==")[::2] for line in lines)

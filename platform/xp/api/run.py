@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+from xp.api.arguments import Location, Rows
 from xp.api.result import Result
 from xp.checks.preflight import preflight
 from xp.config.files import Config, read_config
@@ -15,13 +15,10 @@ from xp.core.experiment import Experiment
 from xp.core.files import check_destination
 from xp.core.seeding import forked_rng
 from xp.executors.choice import open_workers
-from xp.io.frames import as_folder, unpacked
+from xp.io.frames import as_folder
 from xp.runner.execution import execute
 from xp.runner.workbench import Workbench
 from xp.tracking.store import Store, open_store
-
-Location: TypeAlias = str | PathLike[str]
-Rows: TypeAlias = Any  # a `Location`, or a frame of pandas or polars
 
 
 def run(
@@ -100,15 +97,6 @@ def open_run(
         preflight(bench)
         with open_store() as store:
             yield bench, store, destination
-
-
-def path_of(rows: Rows) -> Path:
-    """The file or folder that holds rows for a fitted model. A frame is written to a file."""
-    if isinstance(rows, str | PathLike):
-        return unpacked(Path(rows))
-    folder = as_folder(rows)
-    assert folder is not None
-    return next(folder.iterdir())
 
 
 def resolve(

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 from xp.api.display import Tabulated
 from xp.core import InputError
+from xp.tracking.records import like
 from xp.tracking.registry import Registry
-from xp.tracking.store import Store, StoredRun, like, open_store
+from xp.tracking.store import Store, StoredRun, open_store
 from xp.tracking.tags import Tag
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FINISHED = "attributes.status = 'FINISHED'"
-_SCORED = f"{Tag.BOARD.is_set} and {Tag.GREATER_IS_BETTER.is_set}"
+_SCORED = Tag.BOARD.is_set, Tag.GREATER_IS_BETTER.is_set
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def list_runs(experiment: str | None = None, *, limit: int = 30, boards: int = 1
             aliases.setdefault(version.run_id, []).extend(names)
         found: list[Board] = []
         seen: list[str] = []
-        while (latest := store.search(*wanted, _SCORED, *seen, limit=1)) and len(seen) < boards:
+        while (latest := store.search(*wanted, *_SCORED, *seen, limit=1)) and len(seen) < boards:
             found.append(_board(store, latest[0], wanted, limit, aliases))
             seen.append(f"{Tag.BOARD.field} != '{_board_of(latest[0])}'")
     return Leaderboard(found, has_more=bool(latest))

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from xp.api.arguments import Location, Rows, path_of
 from xp.api.references import find_run, load_outcome, load_predictor
-from xp.api.run import Location, Rows, path_of
 from xp.core import Array, Data, InputError, Report, Truth, as_columns, positions, progress, using
 from xp.monitoring.reading import read_labelled
 from xp.serving.scoring import ScoredRows

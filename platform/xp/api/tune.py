@@ -4,20 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from xp.api.arguments import Location, Rows
 from xp.api.conclusions import conclude
 from xp.api.result import Result
-from xp.api.run import Location, Rows, open_run, resolve
+from xp.api.run import open_run, resolve, run as run_experiment
 from xp.caching.digests import digest, platform_source
-from xp.config.recipe import Recipe
+from xp.config.recipe import Recipe, Splitter
 from xp.core import InputError, listed, progress
+from xp.core.docstrings import sharing_parameters
 from xp.core.experiment import Experiment
 from xp.core.files import check_destination
 from xp.io.frames import as_folder
 from xp.runner.execution import log_recipe
 from xp.runner.workbench import Workbench
 from xp.tracking import provenance
+from xp.tracking.records import like
 from xp.tracking.runs import ActiveRun
-from xp.tracking.store import Store, StoredRun, like
+from xp.tracking.store import Store, StoredRun
 from xp.tracking.tags import Tag
 from xp.tuning.space import Space
 from xp.tuning.study import Study, changed_inputs
@@ -25,6 +28,7 @@ from xp.tuning.study import Study, changed_inputs
 USUAL_TRIALS = 30
 
 
+@sharing_parameters(run_experiment)
 def tune(
     experiment: str | type[Experiment],
     data: Rows | None = None,
@@ -38,7 +42,7 @@ def tune(
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     config: Location | None = None,
-    folds: int | Location | None = None,
+    folds: int | Location | Splitter | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -51,23 +55,6 @@ def tune(
 
     Parameters
     ----------
-    experiment : str or Experiment subclass
-        A registered name, or the class.
-    data : path or DataFrame, optional
-        The folder of data, which may be read-only, or the training rows alone as a file or a frame.
-        By default, a small generated sample.
-    train, test : DataFrame or path, optional
-        In place of a folder: the training rows and the rows to predict, from pandas or polars.
-    preset : str, optional
-        A named set of parameters, such as `original`.
-    settings : dict, optional
-        The dotted keys of `--set`. They override the config file, which overrides the preset.
-    config : path, optional
-        A YAML or JSON file of such keys.
-    folds : int or path, optional
-        How many folds, by default 5, or a file of ids and fold numbers.
-    seed : int, optional
-        Seeds the folds and the models. By default 0.
     trials : int, optional
         How many more to try. By default 30, or as many as `timeout` allows.
     timeout : float, optional
@@ -76,14 +63,6 @@ def tune(
         End with a blend of all the complete trials, which mostly beats the best one.
     space : dict, optional
         Dotted keys with a range or a list of choices, in place of the experiment's own.
-    jobs : int, optional
-        How many processes share the threads, or -1 for one on each core. By default xp decides.
-    cluster : str, optional
-        The address of a Dask scheduler to fit folds on.
-    out : path, optional
-        Where to write the submission. By default `submissions/RUN.csv`.
-    name : str, optional
-        The run's name. By default the experiment's, with the start of the run's id.
 
     Examples
     --------

@@ -21,7 +21,6 @@ from xp.usercode.inputs.watch import watching
 from xp.usercode.stored_files import WithFiles
 
 FORMAT = 2
-PREDICTIONS, MODEL = "predictions", "model"
 
 _ABOUT, _PREDICTED = "about.json", "predicted "
 _SUBMITTED, _ALONE = "expected.npy", "example.npy"  # the example's predictions: see `write_model`

@@ -74,4 +74,4 @@ class Component(BaseEstimator):
             cls.__annotations__ = annotations
             dataclasses.dataclass(cls, eq=False, repr=False)
         if cls.__doc__:
-            cls.__doc__ = with_inherited_parameters(cls, list(inspect.signature(cls).parameters))
+            cls.__doc__ = with_inherited_parameters(*cls.__mro__)

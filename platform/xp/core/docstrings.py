@@ -2,7 +2,11 @@
 
 import inspect
 import re
+from collections.abc import Callable
 from textwrap import indent
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 HEADING = "Parameters\n----------\n"
 
@@ -21,10 +25,21 @@ def parameters(*documented: object) -> dict[str, tuple[str, str]]:
     }
 
 
-def with_inherited_parameters(cls: type, names: list[str]) -> str:
-    """A class's docstring, in which these parameters are described as its bases describe them."""
-    known, text = parameters(*cls.__mro__), inspect.cleandoc(cls.__doc__ or "")
-    entries = ((name, *known[name]) for name in names if name in known)
+def with_inherited_parameters(*documented: Any) -> str:
+    """The first one's docstring, with what the others say of the parameters that it leaves out."""
+    own, known = documented[0], parameters(*documented)
+    entries = ((name, *known[name]) for name in inspect.signature(own).parameters if name in known)
     listing = "".join(f"{n} : {kind}\n{indent(meaning, '    ')}\n" for n, kind, meaning in entries)
+    text = inspect.cleandoc(own.__doc__ or "")
     before, examples, after = _SECTION.sub("", text).partition("Examples\n---")
     return f"{before.rstrip()}\n\n{HEADING}{listing}\n{examples}{after}" if listing else text
+
+
+def sharing_parameters(other: object) -> Callable[[F], F]:
+    """Describe a function's remaining parameters as another function does."""
+
+    def describe(function: F) -> F:
+        function.__doc__ = with_inherited_parameters(function, other)
+        return function
+
+    return describe

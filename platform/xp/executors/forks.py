@@ -43,7 +43,7 @@ class Forks(Workers):
         if (count := self._processes_for(len(jobs))) > 1:
             yield from _side_by_side(left, cache, count, max(1, self.cores // count))
         for job in left.values():  # also those of a copy that was killed, as for want of memory
-            with progress.bar(job.name):
+            with progress.bar(job.title):
                 step = _run_on(self.cores, job, cache)
             yield step
 
@@ -84,7 +84,7 @@ def _side_by_side(
     def hand_on(copy: _Copy) -> None:
         copy.bar.close()
         if (number := next(waiting, None)) is not None:
-            copy.task = copy.bar.enter_context(progress.task(left[number].name))
+            copy.task = copy.bar.enter_context(progress.task(left[number].title))
             copy.pipe.send(number)
         copy.number = number
 

@@ -35,7 +35,7 @@ class Job(Protocol):
     """What the workers need of the runner's fold job."""
 
     @property
-    def name(self) -> str: ...
+    def title(self) -> str: ...
     @property
     def model(self) -> Any: ...
     @property
@@ -71,7 +71,7 @@ class Workers:
     def run(self, jobs: Sequence[Job], cache: Cache) -> Iterator[Step[Any]]:
         """The finished jobs, in any order."""
         for job in jobs:
-            with progress.bar(job.name):
+            with progress.bar(job.title):
                 step = job.run(cache)
             yield step
 

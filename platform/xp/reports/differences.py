@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from xp.artifacts import storage
+from xp.artifacts.folders import PREDICTIONS
 from xp.core import InputError, without_passwords
 from xp.results.outcome import Outcome
 from xp.tracking.store import Store, StoredRun
@@ -41,7 +42,7 @@ def data_changes(
     given = [_under(f"{Tag.DATA}.", run.tags) for run in runs]
     for name in _changed(*given):
         yield Change("data", f"The data's {_PARTS.get(name, name)} differ.")
-    read = [storage.read_inputs(store.download(run.id, storage.PREDICTIONS)) for run in runs]
+    read = [storage.read_inputs(store.download(run.id, PREDICTIONS)) for run in runs]
     for name in _changed(*read):
         kind, _, path = name.partition(":")
         yield Change("data", f"The {kind} {path}, which both runs read, differs.")

@@ -6,10 +6,12 @@ Version 0.1.0 named a board after every column of the data, and stores keep thos
 from contextlib import suppress
 
 from xp.artifacts import storage
+from xp.artifacts.folders import PREDICTIONS
 from xp.core import InputError
 from xp.core.fingerprints import fingerprint
 from xp.results.outcome import Outcome, board_of
-from xp.tracking.store import Store, like
+from xp.tracking.records import like
+from xp.tracking.store import Store
 from xp.tracking.tags import Tag
 
 _IS_OLD = f"{Tag.BOARD.field} LIKE '{'_' * 16}'"
@@ -28,7 +30,7 @@ def board_in(store: Store, outcome: Outcome) -> str:
     while found := store.search(*conditions, order="attributes.start_time ASC", limit=1):
         name = "".join(filter(str.isalnum, found[0].tags[Tag.BOARD]))
         with suppress(InputError, OSError):  # its files may be gone
-            scored = storage.read_truth(store.download(found[0].id, storage.PREDICTIONS))
+            scored = storage.read_truth(store.download(found[0].id, PREDICTIONS))
             if board_of(*scored, found[0].tags[Tag.METRIC]) == board:
                 return name
         if name != found[0].tags[Tag.BOARD]:  # no name of xp's, and no search can leave it out

@@ -9,7 +9,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from xp.artifacts import snapshots, storage
+from xp.artifacts import snapshots
+from xp.artifacts.folders import MODEL
 from xp.caching.digests import digest
 from xp.config.files import config_text
 from xp.config.recipe import Recipe
@@ -65,7 +66,7 @@ def execute(
             cached_seconds=max(0.0, execution.cached_seconds),
         )
     if stored := run.files.folder:
-        bench.cache.share(stored / storage.MODEL)
+        bench.cache.share(stored / MODEL)
     return result, outcome
 
 
@@ -147,8 +148,9 @@ class _Execution:
                 child.log(numbers=numbers, curves=report.curves)
                 child.log_files(report.files)
         said = f"{self.bench.task.metric_.name} {fold.score:.6g}, " if scores else ""
-        took = f"{seconds:.1f} s" if report.computed else "from the cache"
-        progress.say(f"{fold.name}: {said}{took}")
+        is_new = report.computed or fold.step.key in self.bench.fitted_ahead
+        took = f"{seconds:.1f} s" if is_new else "from the cache"
+        progress.say(f"{self.recipe.name}, {fold.name}: {said}{took}")
 
 
 def log_recipe(run: ActiveRun, recipe: Recipe, bench: Workbench) -> None:

@@ -80,6 +80,11 @@ class FoldJob:
     is_early: bool = False  # under folds by time, a later fold trains on more
     predicts: bool = True
     seconds: float = math.inf  # its share of a time budget
+    member: str | None = None  # its experiment, where others run beside it
+
+    @property
+    def title(self) -> str:
+        return f"{self.member}, {self.name}" if self.member else self.name
 
     @property
     def parts(self) -> list[Any]:

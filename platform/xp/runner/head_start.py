@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xp.config.recipe import Recipe
 from xp.runner.fold_job import FoldJob
@@ -33,6 +33,8 @@ class HeadStart:
             validation = Validation(member, bench)
             self.computed += validation.report.computed
             jobs |= {j.key: (j, member) for j in pick(validation) if not bench.cache.get(j.key)}
-        for step in bench.workers.run([job for job, _ in jobs.values()], bench.cache):
+        titled = [replace(job, member=member.name) for job, member in jobs.values()]
+        for step in bench.workers.run(titled, bench.cache):
             bench.cache.put(step)
+            bench.fitted_ahead.add(step.key)
             self.add(jobs[step.key][1], step.report.computed, step.value.seconds)

@@ -8,17 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from xp.artifacts import storage
-from xp.core import Array, InputError
+from xp.artifacts.folders import MODEL, PREDICTIONS
+from xp.core import InputError
 from xp.core.files import output, write_all
 from xp.evaluation import plots
 from xp.results.outcome import Outcome
 from xp.runner.boards import board_in
 from xp.runner.questions import question_outcome
 from xp.tasks.protocols import ReportsOnTest
-from xp.tasks.task import Task
 from xp.tracking import descriptions
 from xp.tracking.runs import ActiveRun
 from xp.tracking.store import Store
@@ -67,9 +65,9 @@ def publish(
     with run.artifacts() as folder:
         if outcome.export:
             outcome.export(folder)
-        storage.write_predictions(outcome, folder / storage.PREDICTIONS)
+        storage.write_predictions(outcome, folder / PREDICTIONS)
         if outcome.load_predictor:
-            storage.write_model(outcome, folder / storage.MODEL)
+            storage.write_model(outcome, folder / MODEL)
         pictures = task.target_.plots(outcome.truth, outcome.decided)
         drawn = {plots.file_name(name, each): each for name, each in pictures.items()}
         write_all(folder, report.files | drawn)
@@ -80,7 +78,8 @@ def publish(
             task.write_submission(outcome.test.layout, outcome.submitted(), stored)
     if outcome.test:
         submission = (out or SUBMISSIONS / f"{run.file_name}.csv").absolute()
-        write_submission(task, outcome.test.layout, outcome.submitted(), submission)
+        with output(submission) as temporary:
+            task.write_submission(outcome.test.layout, outcome.submitted(), temporary)
     seconds, notes = time.perf_counter() - started + cached_seconds, list(report.notes)
     if run.replaces:
         notes.append(f"The name {run.name} now means this run. The earlier one is {run.replaces}.")
@@ -120,11 +119,6 @@ def publish(
         outcome.extra,
         cached_seconds,
     )
-
-
-def write_submission(task: Task, layout: pd.DataFrame, predictions: Array, path: Path) -> None:
-    with output(path) as temporary:
-        task.write_submission(layout, predictions, temporary)
 
 
 def _members_table(run: ActiveRun, ids: Sequence[str], members: list[dict[str, Any]]) -> str:

@@ -51,6 +51,7 @@ class Workbench:
         self.label_columns = tuple(getattr(self.task, "label_columns", ()))
         self.y = self.task.target_.for_fitting(self.data.labels)
         self.rows_key = self.key_of(self.data.rows)
+        self.fitted_ahead: set[str] = set()  # jobs that this command ran before their member's turn
 
     def context(self, **changes: Any) -> AbstractContextManager[Context]:
         """What feature sets are told about the data and the folds."""

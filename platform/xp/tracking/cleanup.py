@@ -6,7 +6,7 @@ from typing import Any
 from mlflow.entities import LoggedModel
 
 from xp.tracking import embedded, liveness
-from xp.tracking.experiments import every_page
+from xp.tracking.records import every_page
 from xp.tracking.registry import Registry
 from xp.tracking.store import Store, StoredRun
 from xp.tracking.tags import Tag
@@ -27,7 +27,7 @@ class Cleanup:
         # Before the versions: a model that is registered in between must not look unused.
         self.models = self._logged_models()
         registry = Registry(store)
-        self.locations = {each: f"{registry.location(each)}/" for each in registry.versions()}
+        self.locations = {each: f"{store.records.location(each)}/" for each in registry.versions()}
         self.blends = store.search(Tag.MEMBERS.is_set)
 
     def users_of(self, run: StoredRun, leaving: set[str]) -> list[str]:

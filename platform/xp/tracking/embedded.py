@@ -11,13 +11,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from filelock import FileLock
-from sqlalchemy import URL, make_url
 
 from xp.core import XpError
 from xp.tracking.locations import location_of
 from xp.tracking.tags import Tag
 
-ARTIFACTS = "mlruns"
+USUAL_FILE, ARTIFACTS = "mlflow.db", "mlruns"
 
 # MLflow stores these paths absolute.
 _PATH_COLUMNS = [
@@ -31,10 +30,16 @@ _PATH_COLUMNS = [
 
 def uri_of(database: Path) -> str:
     """SQLAlchemy writes it, since its releases differ in what they escape."""
+    from sqlalchemy import URL
+
     return URL.create("sqlite", database=database.as_posix()).render_as_string()
 
 
-def database_of(uri: str) -> Path | None:
+def database_of(uri: str | None) -> Path | None:
+    if uri is None:
+        return Path(USUAL_FILE).resolve()
+    from sqlalchemy import make_url
+
     return Path(make_url(uri).database or "").resolve() if uri.startswith("sqlite:///") else None
 
 
@@ -69,7 +74,7 @@ def prepare(database: Path) -> Path:
 def compact(database: Path) -> int:
     """Give the pages of deleted rows back to the disk, and say how many bytes they were."""
     before = database.stat().st_size
-    with _connect(database) as connection:
+    with connect(database) as connection:
         connection.execute("VACUUM")
     return max(0, before - database.stat().st_size)
 
@@ -94,13 +99,13 @@ def _create(database: Path) -> None:
         draft.rename(database)
 
 
-def _connect(database: Path) -> closing[sqlite3.Connection]:
+def connect(database: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(database, timeout=60))
 
 
 def _recorded_root(database: Path) -> str | None:
     find = "SELECT value FROM experiment_tags WHERE key = ? AND experiment_id = 0"
-    with _connect(database) as connection:
+    with connect(database) as connection:
         return next((str(value) for (value,) in connection.execute(find, [Tag.ROOT])), None)
 
 
@@ -109,7 +114,7 @@ def _follow_move(database: Path, root: Path) -> None:
     recorded, new = _recorded_root(database), location_of(root)
     spellings = [recorded] if recorded else []
     spellings += [Path(each).as_uri() for each in spellings if Path(each).is_absolute()]
-    with _connect(database) as connection, connection:
+    with connect(database) as connection, connection:
         for table, column in _PATH_COLUMNS:
             for old in spellings:
                 connection.execute(
@@ -128,7 +133,7 @@ def _bring_home(database: Path, root: Path) -> None:
     recorded = _recorded_root(database)
     if not recorded or not Path(recorded).is_absolute() or unquote(recorded) == recorded:
         return
-    with lock(database), _connect(database) as connection:
+    with lock(database), connect(database) as connection:
         for (location,) in connection.execute("SELECT artifact_uri FROM runs").fetchall():
             if location.startswith(f"{recorded}/") and Path(unquote(location)).is_dir():
                 home = root / Path(location).relative_to(recorded)

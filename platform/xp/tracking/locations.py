@@ -4,12 +4,10 @@ import filecmp
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
-
-from mlflow.store.artifact.artifact_repo import ArtifactRepository
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from xp.core.files import atomic
 
@@ -29,13 +27,21 @@ class Artifacts:
     MLflow's client remembers a location by id, and would write from a copy into the original.
     """
 
-    def __init__(self, location: str, tracking_uri: str) -> None:
-        self.repository: ArtifactRepository = get_artifact_repository(location, tracking_uri)
+    def __init__(self, location: str, tracking_uri: str | None) -> None:
+        self.location, self.tracking_uri = location, tracking_uri
 
-    @property
+    @cached_property
+    def repository(self) -> Any:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(self.location, self.tracking_uri)
+
+    @cached_property
     def folder(self) -> Path | None:
-        is_local = isinstance(self.repository, LocalArtifactRepository)
-        return Path(self.repository.artifact_dir) if is_local else None  # type: ignore[attr-defined]
+        if (path := Path(self.location)).is_absolute() and location_of(path) == self.location:
+            return path
+        folder = getattr(self.repository, "artifact_dir", None)  # only a local one has it
+        return None if folder is None else Path(folder)
 
     def upload(self, source: Path) -> None:
         """A local file appears whole, for a command that reads beside this one or after a kill."""

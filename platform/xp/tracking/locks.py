@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from mlflow.exceptions import MlflowException
-
 from xp.tracking import liveness
 from xp.tracking.tags import Tag
 
@@ -52,5 +50,7 @@ class TagLock:
         return live
 
     def _withdraw(self, key: str) -> None:
+        from mlflow.exceptions import MlflowException
+
         with suppress(MlflowException):  # another command was quicker, or will clear it later
             self.delete(key)

@@ -18,6 +18,7 @@ from mlflow.pyfunc import scoring_server
 from mlflow.types.schema import AnyType, ColSpec, DataType, Schema
 
 from xp.artifacts import storage
+from xp.artifacts.folders import MODEL
 from xp.core import InputError, Report, listed, using
 from xp.pretrained.files import ModelFiles
 from xp.results.predictor import Predictor
@@ -90,7 +91,7 @@ def save(model_folder: Path, destination: Path) -> None:
         model.add_flavor("lightgbm", lgb_version=metadata.version("lightgbm"))
     with tempfile.TemporaryDirectory(prefix="xp-") as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mlflow")  # about its own use of pandas
-        data = shutil.copytree(model_folder, Path(scratch, storage.MODEL))
+        data = shutil.copytree(model_folder, Path(scratch, MODEL))
         for pretrained in parts_of(predictor, ModelFiles):
             pretrained.copy_into(data)
         loader, library = Path(scratch, f"{_LOADER_MODULE}.py"), Path(scratch, "library")

@@ -1,5 +1,7 @@
 """Writing to one MLflow run."""
 
+from __future__ import annotations
+
 import getpass
 import json
 import re
@@ -10,11 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
-from mlflow.exceptions import MlflowException
+from typing import TYPE_CHECKING, Any, Self
 
 from xp.core import without_passwords
 from xp.core.files import write_all
@@ -22,6 +20,9 @@ from xp.core.passwords import masked
 from xp.tracking import descriptions, liveness
 from xp.tracking.locations import Artifacts
 from xp.tracking.tags import Tag
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
 
@@ -83,6 +84,8 @@ class ActiveRun:
         tags: Mapping[Any, str] = {},
     ) -> None:
         """In one batch, which MLflow stores forty times as fast as single values."""
+        from mlflow.entities import Metric, Param, RunTag
+
         now = int(time.time() * 1000)
         points = [(name, 0, value) for name, value in numbers.items()]
         points += [(name, *point) for name, curve in curves.items() for point in curve.items()]
@@ -94,6 +97,9 @@ class ActiveRun:
         )
 
     def log_dataset(self, name: str, fingerprint: str) -> None:
+        from mlflow.entities import Dataset, DatasetInput
+        from mlflow.exceptions import MlflowException
+
         source = json.dumps({"uri": name})
         dataset = Dataset(_text(name)[:_LONGEST_KEY], fingerprint, "local", source)
         try:

@@ -1,67 +1,81 @@
 """The MLflow store of a command: `mlflow.db` here, or whatever MLFLOW_TRACKING_URI names."""
 
+from __future__ import annotations
+
 import os
 import re
-import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mlflow import MlflowClient
-from mlflow.entities import Experiment, ViewType
-from mlflow.exceptions import MlflowException
-from requests import RequestException
-from sqlalchemy.exc import SQLAlchemyError
-
-from xp.artifacts import storage
+from xp.artifacts.folders import KEPT_FILES, KEPT_MODEL, KEPT_RECORD, MODEL
 from xp.core import InputError, XpError, listed, unknown, without_passwords
 from xp.tracking import embedded, experiments, liveness
 from xp.tracking.locations import Artifacts, location_of
 from xp.tracking.locks import TagLock
+from xp.tracking.records import ClientRecords, Records, StoredExperiment, like
 from xp.tracking.runs import ActiveRun, ClosedRun
+from xp.tracking.sqlite_records import SqliteRecords
 from xp.tracking.stored_run import StoredRun as StoredRun
 from xp.tracking.tags import Tag
 
-# Where a registered version keeps its run's model, its other files, and its name, tags and numbers.
-KEPT_MODEL, KEPT_FILES, KEPT_RECORD = f"data/{storage.MODEL}", "run", "run/run.json"
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
-_PAGE = 1000
+_MOST_DELETED = 1000  # runs among which an unknown name is sought
+_LIBRARIES = {"mlflow", "sqlalchemy", "requests", "sqlite3"}  # whose errors are the store's
 
 
 @contextmanager
-def open_store() -> Iterator["Store"]:
+def open_store() -> Iterator[Store]:
     """Within the block, a failure of the store becomes a message without its password."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or embedded.uri_of(Path("mlflow.db"))
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or None
     try:
         with tempfile.TemporaryDirectory(prefix="xp-") as downloads:
             yield Store(uri, Path(downloads))
-    except (MlflowException, SQLAlchemyError, RequestException, sqlite3.Error) as error:
+    except Exception as error:
+        if not _LIBRARIES & {kind.__module__.partition(".")[0] for kind in type(error).__mro__}:
+            raise
         advice = "Finished folds are kept: run the same command again once it works."
-        message = f"The MLflow store {uri} failed: {str(error).splitlines()[0][:400]}\n{advice}"
+        cause, name = str(error).splitlines()[0][:400], uri or embedded.USUAL_FILE
+        message = f"The MLflow store {name} failed: {cause}\n{advice}"
         raise XpError(without_passwords(message)) from None
 
 
 class Store:
-    def __init__(self, uri: str, downloads: Path) -> None:
+    """A command that only reads an SQLite store never imports MLflow."""
+
+    def __init__(self, uri: str | None, downloads: Path) -> None:
         self.database = embedded.database_of(uri)
         self.is_writable = self.database is None or embedded.is_writable(self.database)
-        self.uri = embedded.uri_of(embedded.prepare(self.database)) if self.database else uri
-        self.downloads = downloads
-        self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+        self._given_uri, self._file = uri, self.database and embedded.prepare(self.database)
+        self._registry_uri, self.downloads = os.environ.get("MLFLOW_REGISTRY_URI"), downloads
+        file = None if self._registry_uri else self._file
+        self.records: Records = SqliteRecords(file) if file else ClientRecords(self.client)
         self._experiment = self._open(os.getenv("MLFLOW_EXPERIMENT_NAME") or experiments.USUAL_NAME)
         if self.has_experiment and self.is_writable:
             here = Tag.MACHINE.equals(liveness.machine())
             for run in self.search("attributes.status = 'RUNNING'", here):
                 self.settled(run)
 
+    @cached_property
+    def uri(self) -> str:
+        return embedded.uri_of(self._file) if self._file else str(self._given_uri)
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        from mlflow import MlflowClient
+
+        return MlflowClient(self.uri, self._registry_uri or self.uri)
+
     @property
     def has_experiment(self) -> bool:
         """Registered models work without one."""
-        return self._experiment is not None and self._experiment.lifecycle_stage == "active"
+        return self._experiment is not None and self._experiment.is_active
 
     @property
     def experiment_id(self) -> str:
@@ -70,10 +84,10 @@ class Store:
         if not self.has_experiment:
             raise XpError(
                 f"The MLflow experiment {found.name!r}, which holds the runs, was deleted. Restore "
-                f"it with `mlflow experiments restore --experiment-id {found.experiment_id}`, or "
+                f"it with `mlflow experiments restore --experiment-id {found.id}`, or "
                 "set MLFLOW_EXPERIMENT_NAME to start another. Registered models still work."
             )
-        return str(found.experiment_id)
+        return found.id
 
     def check_writable(self) -> None:
         if not self.is_writable:
@@ -112,7 +126,7 @@ class Store:
 
     def reopen(self, run: StoredRun) -> ActiveRun:
         kind = ActiveRun if self.is_writable and not run.is_deleted else ClosedRun
-        experiment_id = self._experiment.experiment_id if self._experiment else ""
+        experiment_id = self._experiment.id if self._experiment else ""
         files = self.artifacts(run.location or str(self.downloads))
         return kind(self.client, experiment_id, run.id, run.name, files)
 
@@ -139,24 +153,11 @@ class Store:
         limit: int | None = None,
         deleted: bool = False,
     ) -> list[StoredRun]:
-        found: list[StoredRun] = []
-        query, token = " and ".join(conditions), None
-        view = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
-        while True:
-            size = _PAGE if limit is None else min(_PAGE, limit - len(found))
-            page = self.client.search_runs([self.experiment_id], query, view, size, [order], token)
-            found += map(StoredRun.of, page)
-            if not (token := page.token) or len(found) == limit:
-                return found
+        return self.records.runs(self.experiment_id, conditions, order, limit, deleted)
 
     def lookup(self, run_id: str) -> StoredRun | None:
         """A run that MLflow still holds, deleted or not."""
-        try:
-            return StoredRun.of(self.client.get_run(run_id))
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-        return None
+        return self.records.run(run_id)
 
     def get(self, run_id: str) -> StoredRun:
         """A run, or what a registered version keeps of it."""
@@ -177,26 +178,28 @@ class Store:
         found = self.named(reference)[:1]
         if not found and re.fullmatch(r"[0-9a-f]+", reference):
             by_tag = f"{Tag.ID.field} LIKE '{reference}%'"
-            found = self.search(by_tag, limit=6) or self.search(f"run_id = '{reference}'")
+            found = self.search(by_tag, limit=6) or self.search(
+                f"attributes.run_id = '{reference}'"
+            )
         if len(found) > 1:
             raise InputError(f"{reference!r} fits several runs: {listed(run.id for run in found)}.")
         if found:
             return found[0]
-        for run in self.search(Tag.ID.is_set, deleted=True, limit=_PAGE):
+        for run in self.search(Tag.ID.is_set, deleted=True, limit=_MOST_DELETED):
             if reference in (run.name, run.id):
                 restore = f"`mlflow runs restore --run-id {run.id}`"
                 raise InputError(f"The run {run.name} was deleted. Restore it with {restore}.")
         raise unknown("run", reference, {run.name for run in self.search(Tag.ID.is_set, limit=50)})
 
     def artifacts(self, location: str) -> Artifacts:
-        return Artifacts(location, self.uri)
+        return Artifacts(location, self._given_uri)
 
     def download(self, run_id: str, path: str) -> Path:
         """A run's artifact or a registered version's copy of it, valid while the store is open."""
         run, found = self.lookup(run_id), None
         if run is None or run.is_deleted:
-            is_model = path.partition("/")[0] == storage.MODEL
-            kept = KEPT_MODEL + path.removeprefix(storage.MODEL)
+            is_model = path.partition("/")[0] == MODEL
+            kept = KEPT_MODEL + path.removeprefix(MODEL)
             found = self._kept(run_id, kept if is_model else f"{KEPT_FILES}/{path}".rstrip("/"))
         if run and found is None:
             found = self.artifacts(run.location).download(path, self.downloads)
@@ -205,24 +208,19 @@ class Store:
         return found
 
     def _kept(self, run_id: str, path: str) -> Path | None:
-        for version in self.client.search_model_versions(f"run_id = '{run_id}'"):
-            location = self.client.get_model_version_download_uri(version.name, version.version)
-            if Tag.RUN in version.tags:
-                return self.artifacts(location).download(path, self.downloads)
+        for version in self.records.versions(None):
+            if version.run_id == run_id and Tag.RUN in version.tags:
+                return self.artifacts(self.records.location(version)).download(path, self.downloads)
         return None
 
-    def _open(self, name: str) -> Experiment | None:
-        found = experiments.find(self.client, name)
+    def _open(self, name: str) -> StoredExperiment | None:
+        found = experiments.find(self.records, name)
         if not self.is_writable:
             return found
         if found is None:
             root = self.database and self.database.parent / embedded.ARTIFACTS / "xp"
-            return experiments.create(self.client, name, location_of(root) if root else None)
-        if found.lifecycle_stage == "active" and Tag.HOME not in found.tags:
-            self.client.set_experiment_tag(found.experiment_id, Tag.HOME, name)
+            experiments.create(self.client, name, location_of(root) if root else None)
+            return self.records.experiment(name)
+        if found.is_active and Tag.HOME not in found.tags:
+            self.client.set_experiment_tag(found.id, Tag.HOME, name)
         return found
-
-
-def like(field: str, text: str) -> str:
-    """A filter that user text cannot break. It may match more, so check what it finds."""
-    return f"{field} LIKE '{re.sub(r'[^A-Za-z0-9 .-]', '_', text)}'"

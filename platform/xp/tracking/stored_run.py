@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass
 from typing import Self
 
-from mlflow.entities import Run
-
 from xp.core import InputError
 from xp.tracking.tags import Tag
 
@@ -36,13 +34,6 @@ class StoredRun:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tags", _Tags(self.name, self.tags))
-
-    @classmethod
-    def of(cls, run: Run) -> Self:
-        info, data = run.info, run.data
-        about = info.run_id, info.run_name, info.status, info.start_time / 1000
-        is_deleted = info.lifecycle_stage != "active"
-        return cls(*about, data.params, data.metrics, data.tags, info.artifact_uri, is_deleted)
 
     @classmethod
     def from_json(cls, text: bytes) -> Self:
