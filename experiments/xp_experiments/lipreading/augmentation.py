@@ -10,11 +10,15 @@ from torch.nn import functional
 from xp_experiments.lipreading.timeline import Timeline
 
 _SHIFT, _ZOOM, _TURN, _SPEED, _GAMMA, _SHADING = 0.06, 0.06, 0.04, 0.1, 0.1, 0.25
+_ROUND_FRAMES = 16
 
 
 def other_speeds(timeline: Timeline, strength: float) -> Timeline:
-    factors = _uniform(_SPEED * strength, timeline.lengths).exp()
-    return Timeline((timeline.lengths * factors).round().long().clamp(min=2))
+    """A batch gets a round number of frames, since oneDNN compiles anew for each number."""
+    ends = (timeline.lengths * _uniform(_SPEED * strength, timeline.lengths).exp()).cumsum(dim=0)
+    if ends[-1] > 8 * _ROUND_FRAMES:
+        ends = ends * (ends[-1] / _ROUND_FRAMES).round() * _ROUND_FRAMES / ends[-1]
+    return Timeline(ends.round().long().diff(prepend=timeline.starts[:1]).clamp(min=2))
 
 
 def resampled(frames: Tensor, timeline: Timeline, chosen: Tensor, onto: Timeline) -> Tensor:
@@ -52,14 +56,14 @@ def moved(frames: Tensor, timeline: Timeline, strength: float) -> Tensor:
 def relit(frames: Tensor, timeline: Timeline, strength: float) -> Tensor:
     """Another gamma, and smooth shading that stays put, like another face or another lamp."""
     gamma = _uniform(_GAMMA * strength, timeline.lengths).exp()[timeline.clip].view(-1, 1, 1, 1)
-    frames = ((frames.clamp(min=1) / 255).log() * gamma).exp() * 255
+    frames = frames.clamp(min=1).div_(255).log2_().mul_(gamma).exp2_().mul_(255)
     still = timeline.mean(frames)
     coarse = torch.randn(len(timeline), 1, 4, 6, device=frames.device)
     shading = functional.interpolate(coarse, frames.shape[2:], mode="bilinear")
     depth = _uniform(1.5 * _SHADING * strength, timeline.lengths) * still.flatten(1).std(dim=1)
     fading = _uniform(_SHADING / 2 * strength, timeline.lengths).expm1()
     change = shading * depth.view(-1, 1, 1, 1) + still * fading.view(-1, 1, 1, 1)
-    return frames + change.index_select(0, timeline.clip)
+    return frames.add_(change.index_select(0, timeline.clip))
 
 
 def _uniform(limit: float, like: Tensor) -> Tensor:

@@ -23,16 +23,18 @@ class Neighbourhoods(nn.Module):
         self.appearance, self.differences = appearance, differences
 
     def forward(self, frames: Tensor, timeline: Timeline) -> Tensor:
-        still, image = timeline.mean(frames), (1, 2, 3)
-        removed = still.lerp(still.mean(image, keepdim=True), self.appearance)
-        frames = frames - removed.index_select(0, timeline.clip)
-        spread = timeline.mean(frames.square().mean(image, keepdim=True)).sqrt()
-        frames = frames / (spread[timeline.clip] + 0.01)
+        pixels = frames.flatten(1)
+        still = timeline.mean(pixels)
+        removed = still.lerp(still.mean(dim=1, keepdim=True), self.appearance)
+        pixels = pixels - removed.index_select(0, timeline.clip)
+        spread = (timeline.mean(pixels.norm(dim=1).square()) / pixels.shape[1]).sqrt()
+        pixels /= spread[timeline.clip, None] + 0.01
         if self.differences:
-            before, after = (2 * (timeline.neighbour(frames, t, frames) - frames) for t in (-1, 1))
+            around = (pixels.index_select(0, timeline.nearest(by)) for by in (-1, 1))
+            before, after = (each.sub_(pixels).mul_(2) for each in around)
         else:
-            before, after = (timeline.neighbour(frames, by) for by in (-1, 1))
-        stacked = torch.cat([before, frames, after], dim=1)
+            before, after = (timeline.neighbour(pixels, by) for by in (-1, 1))
+        stacked = torch.cat([before, pixels, after], dim=1).view(len(frames), -1, *frames.shape[2:])
         return stacked.contiguous(memory_format=torch.channels_last)
 
 
@@ -60,6 +62,7 @@ class ResidualBlock(nn.Module):
 def image_layers(
     channels: int,
     kernel: int,
+    stride: int,
     max_pool: tuple[int, int] | None,
     widths: Sequence[int],
     blocks: Sequence[int],
@@ -69,7 +72,7 @@ def image_layers(
 
     A stage is that many residual blocks, or with none a single convolution.
     """
-    layers = [*_convolution(3 * channels, widths[0], kernel, 2), nn.ReLU(inplace=True)]
+    layers = [*_convolution(3 * channels, widths[0], kernel, stride), nn.ReLU(inplace=True)]
     layers += [nn.MaxPool2d(max_pool)] if max_pool else []
     for stage, (width, count) in enumerate(zip(widths, blocks, strict=True)):
         before, stride = (widths[stage - 1], 2) if stage else (width, 1)

@@ -17,10 +17,14 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def neighbour(self, values: Tensor, offset: int, beyond: Tensor | float = 0.0) -> Tensor:
-        """The values `offset` frames later, or `beyond` where that is outside the clip."""
+    def nearest(self, offset: int) -> Tensor:
+        """The place of the frame that is `offset` later, or of the clip's end if that is nearer."""
+        return self.starts[self.clip] + (self.time + offset).clamp(min=0).minimum(self.length - 1)
+
+    def neighbour(self, values: Tensor, offset: int) -> Tensor:
+        """The values `offset` frames later, or zeros where that is outside the clip."""
         inside = (self.time + offset >= 0) & (self.time + offset < self.length)
-        return torch.where(_against(inside, values), values.roll(-offset, 0), beyond)
+        return values.roll(-offset, 0) * _against(inside, values).to(values.dtype)
 
     def total(self, values: Tensor) -> Tensor:
         """The sum over each clip."""

@@ -1,4 +1,4 @@
-"""Keeps a large table's copies from adding up."""
+"""How much memory there is, and when freed memory is kept or given back."""
 
 import ctypes
 import gc
@@ -6,6 +6,7 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pyarrow
 
@@ -20,6 +21,14 @@ def copies_that_fit() -> int:
         with suppress(OSError, ValueError):  # there is none, or it reads `max`
             free = min(free, int(limit.read_bytes()) - own)
     return int(free // own)
+
+
+def reuse_freed() -> None:
+    """Keep a training step's memory for the next, which would otherwise fault every page in again.
+
+    glibc holds on to freed memory up to twice the largest block that it has freed, within 32 MB.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def release_freed() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xp.core import Array, InputError, XpError, current, devices
+from xp.core import Array, InputError, XpError, current, devices, memory
 from xp.core.progress import show_progress
 from xp.features.blocks import Blocks
 from xp.models.batches import batches
@@ -133,6 +133,7 @@ class Trainer:
 
     def train(self) -> None:
         context, network = current(), self.network
+        memory.reuse_freed()
         control, saved_at = context.control, time.monotonic()
         checkpoint = control.checkpoints() if control.checkpoints else None
         state = checkpoint.load() if checkpoint else None
