@@ -9,10 +9,11 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import xp
 from support import customers, experiment, lay_out
+from xp.features import blocks
 
 
 def rows_and_labels(rows=300):
@@ -100,3 +101,11 @@ def test_built_in_sets_name_their_columns_and_join_in_a_union():
         assert union.transform(table[:2]).shape == (2, joined.shape[1])
     framed = make_pipeline(xp.Dates(), StandardScaler()).set_output(transform="pandas")
     assert list(framed.fit_transform(X)) == list(framed.get_feature_names_out())
+
+
+@pytest.mark.parametrize("sort", [lambda X: X.sort_values("x"), lambda X: X.sort_index(), None])
+@pytest.mark.parametrize("ids", ["aaaa", "baba"])
+def test_a_feature_set_that_sorts_rows_is_put_back_in_order_where_ids_repeat(sort, ids):
+    rows = pd.DataFrame({"x": [3, 1, 4, 2]}, index=list(ids))
+    block = blocks.transform("sorted", FunctionTransformer(sort), rows)
+    pd.testing.assert_frame_equal(block, rows)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from xp.core import Array, InputError, as_columns, take
 from xp.features.column_arrays import FEW_ROWS, Column, arrays_in
+from xp.usercode import sources
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -176,7 +178,31 @@ def reads_only(transform: F) -> F:
 
 def transform(name: str, transformer: Any, rows: pd.DataFrame) -> Any:
     given = rows if getattr(transformer.transform, "reads_only", False) else own(rows)
-    return checked(name, transformer.transform(given), rows)
+    block = checked(name, transformer.transform(given), rows)
+    if rows.index.is_unique or not _reorders(transformer, rows, block):
+        return block
+    # A repeated id cannot put its rows back in order, so each repeat is transformed apart.
+    rounds = rows.groupby(
+        rows.groupby(level=0, dropna=False).cumcount().to_numpy()
+    ).indices.values()
+    parts = [transform(name, transformer, rows.iloc[each]) for each in rounds]
+    return pd.concat(parts).iloc[np.argsort(np.concatenate(list(rounds)))]
+
+
+def _reorders(transformer: Any, rows: pd.DataFrame, block: Any) -> bool:
+    """Whether a user's feature set sorts these rows, by their ids or by anything else."""
+
+    def is_reordered(given: pd.Index, made: pd.Index) -> bool:
+        return not made.equals(given) and bool(made.isin(given).all())
+
+    if not isinstance(block, pd.DataFrame) or sources.is_built_in(type(transformer).__module__):
+        return False
+    if is_reordered(rows.index, block.index):
+        return True
+    with suppress(Exception):  # it needs the real ids
+        numbered = rows.reset_index(drop=True)
+        return is_reordered(pd.RangeIndex(len(rows)), transformer.transform(numbered).index)
+    return False
 
 
 def checked(name: str, output: Any, rows: pd.DataFrame) -> Any:
