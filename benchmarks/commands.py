@@ -1,10 +1,9 @@
-"""Each command on a small table and on one ten times as long.
+"""Each command runs on a generated table, and on one ten times as long. The tables have twelve
+numbers, six categories, a date, gaps and a test file a quarter as long. Nothing was tuned to
+them. The commands run in the order shown, with a cache that starts empty, on one thread.
 
-The tables are generated, with twelve numbers, six categories, a date, gaps and a test file a
-quarter as long. Nothing was tuned to them. The commands run in the order shown, with
-`tabular-lightgbm` and a cache that starts empty, on one thread. Times are CPU seconds: of the
-command, and in brackets of the Python function once its libraries are loaded. A command may take
-ten times as long on the larger table.
+Times are CPU seconds of the Python function once its libraries are loaded, and in brackets of the
+whole command. The function may take ten times as long on the larger table, or a tenth of a second.
 """
 
 import json
@@ -25,13 +24,19 @@ STEPS = {
     f"run {TREES} --data data --name a": lambda xp: xp.run(TREES, "data", name="a"),
     "run tabular --data data --name b": lambda xp: xp.run("tabular", "data", name="b"),
     f"tune {TREES} --data data --trials 4": lambda xp: xp.tune(TREES, "data", trials=4),
+    "rerun a": lambda xp: xp.rerun("a"),
     "runs": lambda xp: xp.list_runs(),
     "compare a b": lambda xp: xp.compare("a", "b"),
+    "report a b": lambda xp: xp.report("a", "b"),
+    "explain b --id 7": lambda xp: xp.explain("b", 7),
     "blend a b --name c": lambda xp: xp.blend("a", "b", name="c"),
     "score c --answers data/answers.csv": lambda xp: xp.score("c", "data/answers.csv"),
     "register b model": lambda xp: xp.register_model("b", "model"),
     "promote model/1": lambda xp: xp.promote("model/1"),
     "predict model/1 --data data --out o.csv": lambda xp: xp.predict("model/1", "data", "o.csv"),
+    "check model/1 --data data/test.csv": lambda xp: xp.check("model/1", "data/test.csv"),
+    "rm c": lambda xp: xp.remove("c"),
+    "gc": lambda xp: xp.gc(),
 }
 
 
@@ -55,6 +60,8 @@ def write(folder, rows):
 def as_functions():
     import lightgbm  # noqa: F401
     import matplotlib.figure  # noqa: F401
+    import mlflow.pyfunc
+    import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
     import xp
 
@@ -77,13 +84,13 @@ def times(rows):
 
 def main():
     for step, small, large in zip(STEPS, *map(times, SIZES), strict=True):
-        what = " ".join(step.split()[: 2 if step.startswith("run ") else 1])
+        what = " ".join(step.split()[: 2 if step.startswith(("run ", "check ")) else 1])
         ours, base = (
-            f"{command:.1f} s ({function:.1f}) at {rows:,} rows"
+            f"{function:.2f} s ({command:.1f}) at {rows:,} rows"
             for (command, function), rows in [(large, SIZES[1]), (small, SIZES[0])]
         )
-        growth = large[0] / small[0]
-        yield Row(f"`xp {what}`", ours, base, None, "at most 10x", growth <= 10)
+        is_linear = large[1] <= max(10 * small[1], 0.1)
+        yield Row(f"`xp {what}`", ours, base, None, "at most 10x", is_linear)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The peers' side of knowledge_graph_speed.py. It runs in their environment, without xp.
 
-Usage: knowledge_graph_peers.py pykeen|torchkge|metrics FOLDER MODEL...
+Usage: knowledge_graph_peers.py pykeen|torchkge|metrics FOLDER MODEL..., or race FOLDER SECONDS
 """
 
 import json
@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 SIZE, BATCH, RATE = 100, 1024, 0.03
+GOAL, RACE_SIZE = 0.30, 128
 QUERY_BATCHES = (2, 8, 32)
 
 
@@ -85,9 +86,9 @@ class PyKEEN:
 
         self.library, self.graph, self.imported = pykeen, graph, megabytes()
 
-    def of(self, facts):
+    def of(self, facts, **options):
         counts = int(self.graph["entities"]), int(self.graph["relations"])
-        return self.library.triples.CoreTriplesFactory(facts, *counts)
+        return self.library.triples.CoreTriplesFactory(facts, *counts, **options)
 
     def build(self, name, **more):
         kind, _, norm = name.partition(" L")
@@ -151,11 +152,43 @@ def metrics(graph, folder):
     return {ours: results.get_metric(f"both.realistic.{theirs}") for ours, theirs in names.items()}
 
 
+def race(graph, name, most_seconds):
+    """Epochs of a softmax over all entities, until the goal or the time is reached."""
+    peer, seconds, mrr, epochs = PyKEEN(graph), 0.0, 0.0, 0
+    facts = peer.of(graph["train"], create_inverse_triples=True)
+    peer.model = getattr(peer.library.models, name)(
+        triples_factory=facts,
+        embedding_dim=RACE_SIZE // (2 if name == "ComplEx" else 1),
+        loss="crossentropy",
+        regularizer=None,
+        entity_initializer="xavier_normal",
+        relation_initializer="xavier_normal",
+        random_seed=0,
+        **{"entity_constrainer": None} if name == "DistMult" else {},
+    )
+    loop = peer.library.training.LCWATrainingLoop(
+        model=peer.model,
+        triples_factory=facts,
+        optimizer=torch.optim.Adagrad(peer.model.parameters(), 0.1),
+        automatic_memory_optimization=False,
+    )
+    while mrr < GOAL and seconds < most_seconds:
+        started, epochs = time.process_time(), epochs + 1
+        options = {"batch_size": 256, "use_tqdm": False, "pin_memory": False}
+        loop.train(facts, num_epochs=epochs, continue_training=epochs > 1, **options)
+        seconds += time.process_time() - started
+        mrr = peer.rank(graph["validation"], 32).get_metric("both.realistic.mrr")
+        print(name, epochs, seconds, mrr, file=sys.stderr)
+    return {"seconds": seconds, "epochs": epochs, "mrr": mrr}
+
+
 def main(job, folder, *names):
     torch.set_num_threads(1)
     graph = {name: torch.tensor(each) for name, each in np.load(Path(folder, "graph.npz")).items()}
     if job == "metrics":
         return metrics(graph, Path(folder))
+    if job == "race":
+        return {name: race(graph, name, float(names[0])) for name in ("DistMult", "ComplEx")}
     peer = {"pykeen": PyKEEN, "torchkge": TorchKGE}[job](graph)
     return {name: time_model(peer, graph, name) for name in names}
 

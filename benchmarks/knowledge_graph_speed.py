@@ -1,12 +1,12 @@
-"""Training and ranking speed on FB15k-237, beside PyKEEN and TorchKGE.
+"""Every library gets one thread, 100 dimensions (complex ones in ComplEx), batches of 1,024, the
+margin loss, Adagrad, and for each fact its own uniform negatives: one, or Euler's ten. The race
+above has xp's default loss. Times are CPU seconds after a warm-up, the least of three tries.
 
-Every library gets one thread, 100 dimensions (complex ones in ComplEx), batches of 1,024, the
-margin loss, Adagrad, and for each fact its own uniform negatives: one, or Euler's ten. Times
-are CPU seconds after a warm-up, the least of three tries. xp trains a whole epoch, and ranks the
-whole test set on both sides, filtered, which includes indexing the known facts and listing the ten
-best. The peers are timed on up to 60 batches and on 64 random test facts, at their fastest batch
-size, less the fixed cost of a call, and scaled up. Memory is each process's peak
-after TransE with L2, with and without that of its imports. xp is set against the faster peer.
+xp trains a whole epoch of FB15k-237. It ranks the whole test set on both sides, filtered, which
+includes indexing the known facts and listing the ten best. The peers are timed on up to 60 batches
+and on 64 random test facts, at their fastest batch size, less the fixed cost of a call, and scaled
+up. Memory is each process's peak after TransE with L2. Each ratio is against the peer that does
+best on that row.
 """
 
 import json
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import DATA, HERE, PEERS_PYTHON, Row, measure, record
+from harness import DATA, HERE, PEERS_PYTHON, Row, measure, record, stored
 from knowledge_graph_peers import BATCH, RATE, SIZE, megabytes, seconds
 
 MODELS = ["TransE L2", "TransE L1", "TransH", "TransR", "TransD", "ComplEx"]
@@ -40,49 +40,59 @@ def model_of(name, negatives):
     return getattr(translations, kind)(dimensions=SIZE, **shared)
 
 
-def time_xp(folder, *models):
-    import pandas as pd
+class Graph:
+    """The arrays that the peers get, as xp's models take them."""
 
-    import xp
-    from xp_experiments.knowledge_graph.data import graph
+    def __init__(self, folder, sample="sample"):
+        import pandas as pd
+
+        from xp_experiments.knowledge_graph.data import graph
+        from xp_experiments.knowledge_graph.evaluation.target import EntityRanking
+
+        arrays, columns = np.load(folder / "graph.npz"), ["head", "relation", "tail"]
+        *splits, sampled = (
+            pd.DataFrame(arrays[split], columns=columns, dtype=np.int32)
+            for split in (*graph.SPLITS, sample)
+        )
+        self.sample, self.test = (
+            graph.both_ways(facts).reset_index(drop=True) for facts in (sampled, splits[-1])
+        )
+        counts = (int(arrays[kind]) for kind in ("entities", "relations"))
+        self.names = graph.Names(*(pd.RangeIndex(count).astype(str) for count in counts))
+        self.target = EntityRanking(graph.SplitGraph(self.names, *splits))
+        self.rows = graph.queries_of(splits[0], graph.TAIL)
+
+    def fit(self, model, most=None):
+        from xp import Blocks
+
+        model.fit(Blocks({"rows": self.rows[:most]}), self.rows["answer"].to_numpy()[:most])
+
+    def rank(self, model, queries):
+        from xp import Blocks
+
+        scores = self.target.scores
+        return self.target.keep(lambda rows: scores(model, Blocks({"rows": rows})), queries)
+
+
+def time_xp(folder, *models):
     from xp_experiments.knowledge_graph.evaluation import target
     from xp_experiments.knowledge_graph.kernels import steps  # noqa: F401
     from xp_experiments.knowledge_graph.models import translations  # noqa: F401
 
-    imported = megabytes()
-    arrays = np.load(folder / "graph.npz")
-    splits = {
-        split: pd.DataFrame(arrays[split], columns=["head", "relation", "tail"], dtype=np.int32)
-        for split in ("train", "valid", "test", "sample")
-    }
-    sample, queries = (
-        graph.both_ways(facts).reset_index(drop=True)
-        for facts in (splits.pop("sample"), splits["test"])
-    )
-    names = graph.Names(
-        *(pd.RangeIndex(int(arrays[kind])).astype(str) for kind in ("entities", "relations"))
-    )
-    answers = target.EntityRanking(graph.SplitGraph(names, **splits))
-    rows = graph.queries_of(splits["train"], graph.TAIL)
-
-    def fit(model, rows):
-        model.fit(xp.Blocks({"rows": rows}), rows["answer"].to_numpy())
-
-    def rank(model, queries):
-        return answers.keep(lambda rows: answers.scores(model, xp.Blocks({"rows": rows})), queries)
-
+    imported, graph = megabytes(), Graph(folder)
+    rank, queries, sample = graph.rank, graph.test, graph.sample
     found = {name: {} for name in MODELS}
     for name in models or MODELS:
         for negatives in (1, 10) if name.startswith("TransE") else (1,):
             model = model_of(name, negatives)
-            fit(model, rows[: 20 * BATCH])
-            found[name][f"train {negatives}"] = seconds(fit, model, rows)
+            graph.fit(model, 20 * BATCH)
+            found[name][f"train {negatives}"] = seconds(graph.fit, model)
         rank(model, queries[:16])
         found[name]["rank"] = seconds(rank, model, queries) * len(sample) / len(queries)
         found[name]["megabytes"] = megabytes()
         found[name]["working"] = found[name]["megabytes"] - imported
         if name == "TransE L2":
-            vectors = {table: values for table, _, values in model.embeddings(names)}
+            vectors = {table: values for table, _, values in model.embeddings(graph.names)}
             np.savez(folder / "vectors.npz", **vectors)
             ranks = rank(model, sample)[:, target.RANK]
             found["metrics"] = {key: each(ranks).mean() for key, each in target.FIGURES.items()}
@@ -97,14 +107,14 @@ def write_graph(folder):
     entities = int(graph.train.max(axis=None)) + 1
     splits = {name: getattr(graph, name).to_numpy(np.int64) for name in ("train", "valid", "test")}
     splits = {name: facts[facts.max(axis=1) < entities] for name, facts in splits.items()}
-    sample = np.random.default_rng(0).choice(splits["test"], 1000, replace=False)
+    for sample, split in [("sample", "test"), ("validation", "valid")]:
+        splits[sample] = np.random.default_rng(0).choice(splits[split], 1000, replace=False)
     counts = {"entities": entities, "relations": len(graph.names.relations)}
-    np.savez(folder / "graph.npz", sample=sample, **splits, **counts)
+    np.savez(folder / "graph.npz", **splits, **counts)
 
 
 def compared(ours, peers, model, key, what, target, unit="s"):
-    fastest = min(peers, key=lambda peer: peers[peer][model]["rank" if unit == "MB" else key])
-    ratio = peers[fastest][model][key] / ours[model][key]
+    ratio = min(each[model][key] for each in peers.values()) / ours[model][key]
     digits = ".0f" if unit == "MB" else ".3g"
     theirs = ", ".join(f"{peer} {each[model][key]:{digits}} {unit}" for peer, each in peers.items())
     mine = f"{ours[model][key]:{digits}} {unit}"
@@ -121,7 +131,8 @@ def main():
         measure(sys.executable, __file__, "xp", folder, "TransE L2", env=env)  # Numba compiles
         ours = measure(sys.executable, __file__, "xp", folder, env=env).json
         peers = {
-            name: measure(*peer, job, folder, *MODELS, env=env).json for name, job in PEERS.items()
+            name: stored(job, lambda job=job: measure(*peer, job, folder, *MODELS, env=env).json)
+            for name, job in PEERS.items()
         }
         theirs = measure(*peer, "metrics", folder, env=env).json
     print(ours, peers, theirs, sep="\n")

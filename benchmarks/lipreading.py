@@ -1,15 +1,10 @@
-"""Lip reading on GRID. Run `python benchmarks/lipreading.py [PART]...` on two idle cores.
+"""Each accuracy is that of a whole default `xp run` on GRID, scored on `answers.csv`, as the mean
+of three seeds. Its time is their mean, each from an empty cache on two idle cores. Version 0.1.0
+runs beside it with one seed. The small set has 800 training clips of the words.
 
-numbers, words  The whole default `xp run` from an empty cache, scored on `answers.csv`.
-                The recorded times are upper bounds: other work took a part of both cores,
-                and the numbers ran on one thread.
-speed           Clips of 12 frames trained in a CPU second on one thread, after a warm-up.
-original        `--preset original` on the words, with smaller frames and layers, 2 folds and
-                8 epochs.
-crops           `crop=dlib` on every whole-face video, with loading the weights and decoding.
-                A frame counts as found if its own landmarks pass the plausibility checks.
-scale           `xp run` with 2 folds and 1 epoch on clips of 12 colour PNG frames of 300 px.
-                The frames are links to enlarged GRID frames, and each is read and decoded.
+For the crops, `crop=dlib` reads every whole-face video, and the time includes loading the weights
+and decoding. A frame counts as found if its own landmarks pass the checks. For scale, `xp run` has
+2 folds and 1 epoch, on clips of 12 colour PNG frames that are enlarged from GRID's.
 """
 
 import os
@@ -18,74 +13,56 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 import cv2
 import numpy as np
 import pandas as pd
 
-import xp
-from harness import DATA, XP, Row, measure, record
-from xp.config.recipe import Recipe
+from harness import DATA, XP, Row, measure, record, release, stored
 from xp.core.context import Report, using
 from xp_experiments.lipreading.clips import find_clips
 from xp_experiments.lipreading.crops import MouthCrops
 
 GRID = DATA / "grid"
-REDUCED = "height=24 width=36 widths=16,16,32,64 embedding=128 gru=128 model.epochs=8"
+EXPERIMENTS = {"numbers": "lipreading-final", "words": "lipreading-words"}
+SEEDS = 3
 
 
 def lay_out(layout, folder, *options):
     measure(sys.executable, GRID / "lay_out.py", layout, folder / "data", *options)
+    return folder / "data"
 
 
-def run(experiment, folder, *options):
-    return measure(*XP, "run", experiment, "--data", "data", *options, "--json", cwd=folder)
+def run(experiment, data, *options, env=None):
+    """The command's measures, and its score on the answers if the folder has any."""
+    with tempfile.TemporaryDirectory() as folder:
+        place, answers = {"cwd": folder, "env": env}, data / "answers.csv"
+        done = measure(*XP, "run", experiment, "--data", data, *options, "--json", **place)
+        if not answers.exists():
+            return done, None
+        scoring = ["score", done.json["run_id"], "--answers", answers, "--json"]
+        return done, measure(*XP, *scoring, **place).json["score"]
 
 
-def test_score(done, folder):
-    answers = ["--answers", "data/answers.csv", "--json"]
-    return measure(*XP, "score", done.json["run_id"], *answers, cwd=folder).json["score"]
+def accuracy(layout, target, folder, clips=None):
+    data = lay_out(layout, folder, *["--train", clips] if clips else [])
+    name = f"{clips:,} clips of {layout}" if clips else f"GRID {layout}"
 
+    def by_release():
+        done, score = run(EXPERIMENTS[layout], data, env=release())
+        return {"seconds": done.wall, "score": score}
 
-def accuracy(layout, experiment, before, target, folder):
-    lay_out(layout, folder)
-    done = run(experiment, folder)
-    score, what = test_score(done, folder), f"Lip reading, GRID {layout}"
-    print(f"cross-validated: {done.json['score']:.4f}; CPU seconds: {done.cpu:.0f}")
-    earlier, enough = f"{before:.3f} (one small network)", f"at least {target}"
-    yield Row(f"{what}: test accuracy", f"{score:.3f}", earlier, None, enough, score >= target)
-    took, ratio = f"{done.wall:.0f} s", 600 / done.wall
-    yield Row(f"{what}: whole command, 5 folds", took, "600 s", ratio, "10 minutes", ratio >= 1)
-
-
-def clips_per_second(preset, count):
-    recipe, rng = Recipe.of("lipreading-final", preset), np.random.default_rng(0)
-    crops, model = recipe.features["clips"], recipe.model.set_params(epochs=1)
-    shape = (count, 12, crops.height, crops.width, 3 if crops.colour else 1)
-    X = xp.Blocks({"clips": xp.Sequences.of(rng.integers(256, size=shape, dtype=np.uint8))})
-    y = rng.integers(10, size=(count, 3))
-    with using(threads=1):
-        model.fit(X[np.arange(count // 16)], y[: count // 16])
-        model.module_ = model.build(X, y)
-        trainer, started = model.make_trainer(xp.Examples(X, y, None)), time.process_time()
-        trainer.train()
-    return count / (time.process_time() - started)
-
-
-def speed(folder):
-    ours, theirs = clips_per_second(None, 2048), clips_per_second("original", 32)
-    what, ratio = "Lip reading: clips trained in a CPU second", ours / theirs
-    yield Row(what, f"{ours:.0f}", f"{theirs:.1f} (original)", ratio, "100x", ratio >= 100)
-
-
-def original(folder):
-    lay_out("words", folder)
-    settings = [part for setting in REDUCED.split() for part in ("--set", setting)]
-    done = run("lipreading-words", folder, "--preset", "original", "--folds", 2, *settings)
-    score, answers = test_score(done, folder), pd.read_csv(folder / "data/answers.csv", header=None)
-    chance = answers[1].value_counts(normalize=True).max()
-    what = "Lip reading, GRID words: test accuracy of `original` at a reduced size"
-    yield Row(what, f"{score:.3f}", f"{chance:.3f} (commonest word)", None, "over 0.5", score > 0.5)
+    before = stored(f"release-{layout}-{clips or 'all'}", by_release)
+    runs, scores = zip(
+        *(run(EXPERIMENTS[layout], data, "--seed", n) for n in range(SEEDS)), strict=True
+    )
+    said = f"{mean(scores):.3f} ({', '.join(f'{each:.3f}' for each in scores)})"
+    aim, met = f"≥ {target}" if target else "no lower", mean(scores) >= (target or before["score"])
+    yield Row(f"{name}: test accuracy", said, f"0.1.0: {before['score']:.3f}", None, aim, met)
+    took = mean(each.wall for each in runs)
+    times, ratio = (f"{took:.0f} s", f"0.1.0: {before['seconds']:.0f} s"), before["seconds"] / took
+    yield Row(f"{name}: whole command", *times, ratio, "2x", ratio >= 2)
 
 
 def crops(folder):
@@ -115,7 +92,7 @@ def scale(folder):
                     os.link(pool[frame], clip / f"{number}.png")
         labels = [f"{name}\t{name % 1000:03d}\n" for name in range(count)]
         (data / "hack_lip_train.txt").write_text("".join(labels))
-        runs.append(run("lipreading-final", data.parent, "--folds", 2, "--set", "model.epochs=1"))
+        runs.append(run("lipreading-final", data, "--folds", 2, "--set", "model.epochs=1")[0])
     (small, large), what = runs, "Lip reading, 10,000 clips of 12 frames at 300 px"
     room, growth = 2000 / large.megabytes, large.cpu / small.cpu
     yield Row(f"{what}: memory", f"{large.megabytes:.0f} MB", "2,000 MB", room, "2 GB", room > 1)
@@ -124,9 +101,11 @@ def scale(folder):
 
 
 PARTS = {
-    "numbers": partial(accuracy, "numbers", "lipreading-final", 0.96, 0.98),
-    "words": partial(accuracy, "words", "lipreading-words", 0.915, 0.93),
-    **{part.__name__: part for part in (speed, original, crops, scale)},
+    "numbers": partial(accuracy, "numbers", 0.985),
+    "words": partial(accuracy, "words", 0.95),
+    "small": partial(accuracy, "words", None, clips=800),
+    "crops": crops,
+    "scale": scale,
 }
 
 if __name__ == "__main__":

@@ -1,50 +1,64 @@
-"""Writes docs/benchmarks.md from the recorded rows and each benchmark's own description."""
+"""Writes docs/benchmarks.md from the recorded rows and each benchmark's own description.
+
+With the argument `peers` or `limits`, it first runs the benchmarks of that part of page.toml.
+"""
 
 import ast
 import json
 import re
+import subprocess
+import sys
 import tomllib
 
 from harness import HERE
 
-INTRODUCTION = """\
-# Benchmarks
-
-`make bench` runs every benchmark beside its peer and writes this page. It needs the data sets in
-`../shared/data` and takes several hours; `python benchmarks/NAME.py` runs one. Peers run in their
-own environment, from `benchmarks/peers.txt`. Their predictions for the tables are stored in
-`benchmarks/results/peers`, and are made again only if `XP_RERUN_PEERS` is set.
-
-The figures are from two cores of an AMD EPYC with 24 GB of memory, unless a row says otherwise. A
-ratio above 1 favours xp. Wall times that are set against a peer's were taken on an idle machine.
-Those of lip reading, question pairs and reply ranking were not, and are upper bounds. CPU seconds
-vary by about a tenth with the load on the other core. The cause of a miss is under its table.
-"""
+PAGE = tomllib.loads((HERE / "page.toml").read_text(encoding="utf-8"))
+PARTS = {"peers": "Beside peers", "limits": "Against targets and limits"}
+HEADER = "| what | xp | against | ratio | target | |\n|---|---|---|---|---|---|"
 
 
-def section(results):
-    script = HERE / f"{results.stem}.py"
-    yield f"\n## {results.stem.replace('_', ' ').capitalize()}\n"
-    yield f"{ast.get_docstring(ast.parse(script.read_text(encoding='utf-8')))}\n"
-    yield "| what | xp | against | ratio | target | |\n|---|---|---|---|---|---|"
-    rows = json.loads(results.read_text(encoding="utf-8"))
-    for row in rows:
-        ratio = "" if row["ratio"] is None else f"{row['ratio']:g}"
-        verdict = ("met" if row["met"] else "**missed**") if row["target"] else ""
-        cells = [row["what"], row["xp"], row["peer"], ratio, row["target"], verdict]
-        yield f"| {' | '.join(cells)} |"
+def rows_of(name):
+    return json.loads((HERE / "results" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def line(row, what=None):
+    ratio = "" if row["ratio"] is None else f"{row['ratio']:g}"
+    verdict = ("met" if row["met"] else "**missed**") if row["target"] else ""
+    cells = [what or row["what"], row["xp"], row["peer"], ratio, row["target"], verdict]
+    return f"| {' | '.join(cells)} |"
+
+
+def headlines():
+    yield f"# Benchmarks\n\n{HEADER}"
+    for what, (name, pattern) in PAGE["headlines"].items():
+        (row,) = (each for each in rows_of(name) if re.search(pattern, each["what"]))
+        yield line(row, what)
+    yield f"\n{PAGE['introduction'].strip()}"
+
+
+def section(name, title):
+    script = ast.parse((HERE / f"{name}.py").read_text(encoding="utf-8"))
+    yield f"\n### {title}\n\n{ast.get_docstring(script)}\n\n{HEADER}"
+    yield from map(line, rows := rows_of(name))
     missed = (row["what"] for row in rows if row["target"] and not row["met"])
     for cause in dict.fromkeys(map(cause_of, missed)):
         yield f"\n**Missed.** {cause.strip()}"
 
 
 def cause_of(what):
-    causes = tomllib.loads((HERE / "causes.toml").read_text(encoding="utf-8"))
-    found = (cause for pattern, cause in causes.items() if re.search(pattern, what))
+    found = (cause for pattern, cause in PAGE["causes"].items() if re.search(pattern, what))
     return next(found, f"{what}: the cause is not known.")
 
 
+def lines():
+    yield from headlines()
+    for part, heading in PARTS.items():
+        yield f"\n## {heading}"
+        for name, title in PAGE[part].items():
+            yield from section(name, title)
+
+
 if __name__ == "__main__":
-    lines = [line for path in sorted(HERE.glob("results/*.json")) for line in section(path)]
-    page = INTRODUCTION + "\n".join(lines) + "\n"
-    (HERE.parent / "docs/benchmarks.md").write_text(page, encoding="utf-8")
+    for name in (name for part in sys.argv[1:] for name in PAGE[part]):
+        subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
+    (HERE.parent / "docs/benchmarks.md").write_text("\n".join(lines()) + "\n", encoding="utf-8")

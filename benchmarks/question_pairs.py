@@ -1,10 +1,9 @@
-"""Question pairs: log loss on real data, and what each part of the recipe contributes.
+"""A score is one `xp run question-pairs` in an empty folder, timed from start to end, and then
+`xp score` on the test answers. The peer is the preset `original`, which follows the contest's
+12th-place solution. The shuffled case permutes the training labels.
 
-A score is one `xp run question-pairs` with default settings in an empty folder, timed from start
-to end, and then `xp score` on the test answers. The shuffled case permutes the training labels.
-
-`ablation` switches one part off at a time and prints the table of docs/question-pairs.md.
-Name the cases to run as arguments; with none, all run.
+`python benchmarks/question_pairs.py ablation` switches one part off at a time, and prints the table
+of the [family's page](question-pairs.md#what-each-part-contributes).
 """
 
 import contextlib
@@ -16,16 +15,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
-from harness import DATA, XP, Row, measure, record
+from harness import DATA, XP, Row, measure, record, stored
 
 ENCODER = "paraphrase-multilingual-MiniLM-L12-v2"
-CASES = {  # the data, its settings, the target, and whether the eight minutes apply
-    "bq": ("bq", [], 0.23, True),
-    "lcqmc": ("lcqmc", [], 0.385, True),
-    "encoder": ("lcqmc", [f"encoder={ENCODER}"], 0.35, False),
-    "kor_pair": ("kor_pair", ["positive=0"], None, False),
+CASES = {  # the data, its settings, and the target
+    "bq": ("bq", [], 0.23),
+    "lcqmc": ("lcqmc", [], 0.385),
+    "encoder": ("lcqmc", [f"encoder={ENCODER}"], 0.35),
+    "kor_pair": ("kor_pair", ["positive=0"], None),
 }
 PARTS = [
     "text_overlap",
@@ -44,25 +42,39 @@ def answers(data):
     return DATA / data / ("kor_Pair_test.csv" if data == "kor_pair" else "answers.csv")
 
 
-def timing(ran):
-    return f"{ran.wall:.0f} s" + (" on one core" if cpu_count() == 1 else "")
-
-
 def run(folder, data, *options):
     return measure(*XP, "run", "question-pairs", "--data", data, *options, "--json", cwd=folder)
 
 
-def scored(folder, data, settings, target, is_timed):
-    ran = run(folder, DATA / data, *(f"--set={each}" for each in settings))
+def tested(folder, data, *options):
+    ran = run(folder, DATA / data, *options)
     scoring = ["score", ran.json["run_id"], "--answers", answers(data), "--json"]
-    test, validated = measure(*XP, *scoring, cwd=folder).json["score"], ran.json["score"]
+    test = measure(*XP, *scoring, cwd=folder).json["score"]
     print(ran.json["members"], f"test {test}, {ran.wall:.0f} s, {ran.cpu:.0f} CPU seconds")
-    name = " ".join(["Question pairs:", data, *settings])
+    return {"validated": ran.json["score"], "test": test, "cpu": ran.cpu}
+
+
+def by_original(data):
+    with tempfile.TemporaryDirectory() as folder:
+        return tested(folder, data, "--preset", "original")
+
+
+def scored(folder, data, settings, target):
+    ours = tested(folder, data, *(f"--set={each}" for each in settings))
+    name, test, peer = " ".join([data, *settings]), ours["test"], ""
+    if data == "bq":
+        theirs = stored("question-pairs-original", lambda: by_original(data))
+        peer, speed = f"original {theirs['test']:.3f}", theirs["cpu"] / ours["cpu"]
+        times = f"{ours['cpu']:.0f} s", f"original {theirs['cpu']:,.0f} s"
+        yield Row(f"{name}, CPU time", *times, speed, "2x", speed >= 2)
     if target:
-        yield Row(f"{name}, test log loss", f"{test:.3f}", "", None, f"≤ {target}", test <= target)
-    if is_timed:
-        yield Row(f"{name}, time", timing(ran), "480 s", None, "≤ 8 min", ran.wall <= 480)
-    both, is_honest = [f"{validated:.3f}", f"test {test:.3f}"], test - validated <= 0.02
+        yield Row(
+            f"{name}, test log loss", f"{test:.3f}", peer, None, f"≤ {target}", test <= target
+        )
+    both, is_honest = (
+        [f"{ours['validated']:.3f}", f"test {test:.3f}"],
+        test - ours["validated"] <= 0.02,
+    )
     yield Row(f"{name}, cross-validated", *both, None, "flatters by ≤ 0.02", is_honest)
 
 
@@ -76,7 +88,7 @@ def shuffled(folder):
     train.to_csv(data / "train.csv", index=False)
     score = run(folder, data, "--folds", 3).json["score"]
     what, at_chance = (
-        "Question pairs: bq with shuffled labels, 3 folds",
+        "bq with shuffled labels, 3 folds",
         abs(score - log(2)) < 0.005,
     )
     yield Row(what, f"{score:.3f}", f"{log(2):.3f}", None, "at chance", at_chance)
@@ -97,7 +109,7 @@ def ablation(folder):
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or [*CASES, "shuffled", "ablation"]:
+    for case in sys.argv[1:] or [*CASES, "shuffled"]:
         with tempfile.TemporaryDirectory() as scratch:
             if case == "ablation":
                 ablation(scratch)

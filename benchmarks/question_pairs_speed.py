@@ -9,13 +9,6 @@ seconds are meant for one thread: set LOKY_MAX_CPU_COUNT=1.
 
 In the giant cases the pairs are drawn again, so that positive ones join nearly every question:
 at random with Zipf-distributed degrees, or in one long chain.
-
-The plain statements are those of question_pairs_formulas.py. They are fitted once, with no
-cross-fitting, and describe a sample of the test pairs; that time is scaled to all test pairs. The
-feature sets do the same work, on all test pairs. Token weights have no plain statement of their
-fitting, so both sides leave them out. The statements cache what they work out for a token or a
-component, so the sample is timed twice. The first pass is near a statement that remembers nothing
-between pairs, and the second gets all of that work for free.
 """
 
 import json
@@ -27,7 +20,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import question_pairs_formulas as plain
 import xp
 from harness import Row, measure, record
 from xp.core.context import using
@@ -36,7 +28,7 @@ from xp_experiments.question_pairs import sample
 from xp_experiments.question_pairs.recipes import HAND_FEATURES, QuestionPairsSiamese
 from xp_experiments.question_pairs.task import QuestionPairs
 
-TRAINING, TEST, SAMPLED = 254_000, 173_000, 1000
+TRAINING, TEST = 254_000, 173_000
 
 
 def generate(folder, times=1, shape=None):
@@ -79,34 +71,6 @@ def one_fold(folder, features):
     return seconds
 
 
-def against_plain(folder):
-    data = QuestionPairs().read(folder)
-    everything = pd.concat([data.rows, data.test.rows])
-    asked, labels = list(everything.itertuples()), data.labels.tolist()
-    training, test = asked[: len(labels)], asked[len(labels) :]
-    statements = {
-        "text_overlap": lambda: plain.text_overlap(asked),
-        "powerful_tokens": lambda: plain.powerful_tokens(training, labels),
-        "co_occurrence": lambda: plain.co_occurrence(asked),
-        "label_graph": lambda: plain.all_of_label_graph(training, labels, asked),
-    }
-    seconds = {}
-    for name, fit in statements.items():
-        feature_set, started = HAND_FEATURES[name], time.process_time()
-        is_free = isinstance(feature_set, xp.LabelFree)
-        with using(resources=data.resources):
-            feature_set.fit(*([everything] if is_free else [data.rows, data.labels]))
-            feature_set.transform(data.test.rows)
-        ours, started = time.process_time() - started, time.process_time()
-        statement = fit()
-        fitting, seconds[name] = time.process_time() - started, [ours]
-        for _ in ("afresh", "remembering"):
-            started = time.process_time()
-            list(map(statement, test[:SAMPLED]))
-            seconds[name].append(fitting + (time.process_time() - started) * len(test) / SAMPLED)
-    return seconds
-
-
 def timed(work, **shape):
     with tempfile.TemporaryDirectory() as folder:
         generate(Path(folder), **shape)
@@ -140,28 +104,12 @@ def growth():
     return [Row(what, took[0], f"{took[1]} at 1x", None, "under 15 times as long", ratio < 15)]
 
 
-def rate():
-    ours, *theirs = np.sum(list(timed("plain").json.values()), axis=0)
-    what = "Question pairs: features against their plain statements"
-    return [
-        Row(
-            what + case,
-            f"{ours:.1f} CPU s",
-            f"{took:.0f} CPU s",
-            took / ours,
-            "50x",
-            took / ours >= 50,
-        )
-        for case, took in zip(["", ", with their caches full"], theirs, strict=True)
-    ]
-
-
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
         work, folder = sys.argv[2], Path(sys.argv[3])
         features = QuestionPairsSiamese.features if work == "all" else HAND_FEATURES
-        print(json.dumps(against_plain(folder) if work == "plain" else one_fold(folder, features)))
+        print(json.dumps(one_fold(folder, features)))
     else:
-        cases = {case.__name__: case for case in (contest, giants, growth, rate)}
+        cases = {case.__name__: case for case in (contest, giants, growth)}
         for name in sys.argv[1:] or cases:
             record("question_pairs_speed", cases[name]())

@@ -77,7 +77,7 @@ def main(preset="default", trees=TREES):
         seconds < MOST_SECONDS and measured.megabytes < MOST_MEGABYTES,
     )
     print(measured)
-    record("reply_ranking", [row])
+    record("reply_ranking_scale", [row])
 
 
 if __name__ == "__main__":

@@ -1,14 +1,11 @@
 """A registered model's time for one row and for a batch, beside a bare pipeline and AutoGluon.
 
-    python benchmarks/serving.py [pipeline] [autogluon] [families[:NAME...]] [environment]
+    python benchmarks/serving.py [pipeline] [autogluon] [environment]
 
 Everything runs on one thread. A time is the median CPU time of `predict` on the loaded pyfunc
 model, with rows as `pandas.read_csv` gives them. The pipeline is ordinal encoding and LightGBM's
 default 100 trees; `tabular-lightgbm` has five fold models of several hundred. AutoGluon has its
-`medium` preset, with its models kept in memory. Each family's default recipe is trained on its
-sample, and then also asked through `mlflow models serve` with JSON and with CSV. A batch
-repeats the test rows, or in a family the model's example rows, which flatters a recipe that
-handles each distinct text once.
+`medium` preset, with its models kept in memory. A batch repeats the test rows.
 """
 
 import json
@@ -31,13 +28,6 @@ import pandas as pd
 from harness import DATA, PEERS_PYTHON, Row, measure, record
 
 BATCH = 100_000
-FAMILIES = {
-    "tabular": 1000,
-    "question-pairs": 1000,
-    "reply-ranking": 1000,
-    "lipreading-words": 16,
-    "kg-complex": 1000,
-}
 
 
 def milliseconds(*cases, seconds=2.0):
@@ -179,18 +169,6 @@ def autogluon_times(name):
     print(table_times(predictor.predict_proba, test.drop(columns="id")))
 
 
-def families(*names):
-    for experiment in names or FAMILIES:
-        model, rows = loaded(folder := registered(experiment)[1]), FAMILIES[experiment]
-        example = model.input_example
-        (one,) = milliseconds((model.predict, single_rows(example)), seconds=1)
-        (many,) = milliseconds((model.predict, [batch_of(example, rows)]), seconds=1)
-        with server(folder, "local") as post:
-            agree(post, example, model.predict(example))
-        said = f"{one:.3g} ms for one row, {many:,.0f} ms for {rows:,}; the server agrees"
-        yield Row(f"{experiment} on its sample", said, "", None, "", True)
-
-
 def environment(name="adult"):
     """MLflow builds it with pyenv and pip, and it has no xp but the model's own copy."""
     result, folder = registered("tabular-lightgbm", DATA / name)
@@ -210,6 +188,5 @@ if __name__ == "__main__" and sys.argv[1:2] == ["--peer"]:
     autogluon_times(sys.argv[2])
 elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for part in sys.argv[1:] or ["pipeline", "autogluon", "families", "environment"]:
-            function, *arguments = part.split(":")
-            record("serving", globals()[function](*arguments))
+        for part in sys.argv[1:] or ["pipeline", "autogluon", "environment"]:
+            record("serving", globals()[part]())

@@ -1,6 +1,5 @@
 """Test predictions and CPU seconds of xp or a peer on one table. Those of peers are stored."""
 
-import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness import HERE, ONE_THREAD, PEERS_PYTHON, XP, measure
+from harness import HERE, ONE_THREAD, PEERS_PYTHON, STORED, XP, is_wanted, measure
 from tables import Table
-
-STORED = HERE / "results" / "peers"
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class Duel:
 def by_peer(tool, table):
     """Stored predictions, unless there are none or XP_RERUN_PEERS is set."""
     path = STORED / tool / f"{table.name}.parquet"
-    if not path.exists() or os.environ.get("XP_RERUN_PEERS"):
+    if is_wanted(path):
         script = [PEERS_PYTHON, HERE.absolute() / "tabular_peers.py"]
         fresh = by_command(*script, tool, table.folder, table.metric, "out.csv", *table.codes)
         frame = fresh.values.astype("float32" if table.metric != "accuracy" else "category")

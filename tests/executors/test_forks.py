@@ -38,7 +38,7 @@ def watch_fits(monkeypatch, act=lambda job: None):
     [
         ("run", "tabular", "--data", "data", "--folds", 3, "--set", "fewest_rows=0"),
         ("tune", "tabular-lightgbm", "--data", "data", "--trials", 4),
-        ("run", "kg-temporal", "--preset", "quick"),
+        ("run", "kg", "--preset", "quick"),
     ],
 )
 def test_predictions_do_not_depend_on_the_number_of_cores(arguments, project):

@@ -1,9 +1,7 @@
 """Each question-pair feature as a plain statement of its formula, for one pair at a time.
 
-The tests hold the feature sets to these, and `question_pairs_speed.py` times both. A pair is a
-named tuple with `q1`, `q2`, `words1`, `words2`, `chars1` and `chars2`. Each function takes what
-is fitted and gives a function of a pair. What belongs to a token, a question or a component is
-worked out once, not for every pair.
+The tests hold the feature sets to these. A pair is a named tuple with `q1`, `q2`, `words1`,
+`words2`, `chars1` and `chars2`. Each function takes what is fitted and gives a function of a pair.
 """
 
 from collections import Counter, defaultdict

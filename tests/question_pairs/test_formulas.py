@@ -20,7 +20,7 @@ from xp_experiments.question_pairs.graphs.graph import Graph
 from xp_experiments.question_pairs.resources import PairResources
 from xp_experiments.question_pairs.tokens import Tokens
 
-plain = runpy.run_path(str(ROOT / "benchmarks/question_pairs_formulas.py"))
+plain = runpy.run_path(str(ROOT / "tests/question_pairs/plain_formulas.py"))
 
 WORDS = st.lists(
     st.sampled_from(["a", "b", "ab", "ba", "的", "手机", "nan"]), min_size=1, max_size=6
