@@ -153,13 +153,3 @@ def test_a_symbol_that_a_fold_lacks_keeps_its_column():
     reader = LipReader(epochs=1).fit(blocks(clips), y)
     scores = Slots(2, list("abc")).scores(reader, blocks(clips))
     assert (scores > 0).all(axis=0).tolist() == [True, True, False] * 2
-
-
-def test_rare_words_are_seen_more_often_but_are_not_predicted_more():
-    """The clips show nothing, so all that there is to learn is how common each word is."""
-    y, X = np.repeat([0, 1], [96, 24]), blocks([np.zeros((3, 8, 8, 1), np.uint8)] * 120)
-    reader = LipReader(epochs=15, augment=0.0, label_smoothing=0.0, widths=(4,), embedding=8)
-
-    shares = reader.fit(X, y).predict_proba(X).mean(axis=0)
-
-    assert reader.repeats_.tolist() == [1, 3] and shares[1] == pytest.approx(0.2, abs=0.06)

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import field
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -18,7 +17,7 @@ from xp_experiments.lipreading.timeline import Timeline
 
 _FEWEST_EPOCHS, _FEWEST_CLIPS_IN_A_BATCH = 4, 8
 _EPOCHS_AT_STRENGTH_ONE, _GREATEST_STRENGTH = 15, 2.2
-_LEAN, _MOST_REPEATS = 6.0, 4
+_LEAN = 6.0
 
 
 class LipReader(xp.Network):
@@ -61,9 +60,6 @@ class LipReader(xp.Network):
         Frames to train on in each fold. It lowers `epochs`, to no fewer than 4.
     batch_frames : int, optional
         Lowers `batch_size` to about so many frames, but to no fewer than 8 clips.
-    balance : float
-        A rare word is seen more often, by this power of its rarity and up to four times an epoch.
-        The probabilities are corrected for that.
     bucketed : bool
         Batch clips of like length.
     augment : float, optional
@@ -92,7 +88,6 @@ class LipReader(xp.Network):
 
     budget: xp.Count | None = 380_000
     batch_frames: xp.Count | None = 256
-    balance: xp.Share = 0.7
     bucketed: bool = False
     augment: xp.Amount | None = None
     mixup: xp.Amount = 0.0
@@ -105,7 +100,6 @@ class LipReader(xp.Network):
 
     module_: network.LipNetwork = xp.learnt()
     strength_: float = xp.learnt()
-    repeats_: xp.Array | None = field(default=None, init=False)  # of each word, in an epoch
     mixed_precision = True
     prediction_batches = 1
 
@@ -113,9 +107,7 @@ class LipReader(xp.Network):
         clips, labels = X["clips"], torch.tensor(y).reshape(len(y), -1)
         slots, symbols, usual_length = labels.shape[1], int(y.max()) + 1, clips.lengths.mean()
         if y.ndim == 1:
-            self.classes_, counts = np.arange(symbols), np.bincount(y).clip(min=1)
-            repeats = np.round((counts.max() / counts) ** self.balance)
-            self.repeats_ = repeats.clip(max=_MOST_REPEATS).astype(np.int64)
+            self.classes_ = np.arange(symbols)
         spoken = (labels != NO_SYMBOL).sum(dim=1)
         image = self._image(*clips.steps.shape[1:])
         temporal = self._temporal(usual_length, float(spoken.float().mean()))
@@ -132,9 +124,7 @@ class LipReader(xp.Network):
 
     def make_trainer(self, examples: xp.Examples) -> xp.Trainer:
         """Fewer clips are seen more often, and so are changed more each time."""
-        repeats = np.ones(len(examples.y), np.int64)
-        repeats = repeats if self.repeats_ is None else self.repeats_[examples.y]
-        lengths, sized = examples.X["clips"].lengths.repeat(repeats), copy.copy(self)
+        lengths, sized = examples.X["clips"].lengths, copy.copy(self)
         if self.budget:
             affordable = max(_FEWEST_EPOCHS, round(self.budget / lengths.sum()))
             sized.epochs = min(self.epochs, affordable)
@@ -145,9 +135,7 @@ class LipReader(xp.Network):
         self.strength_ = sized.strength_ = float(usual if self.augment is None else self.augment)
         chosen = {"epochs": sized.epochs, "batch_size": sized.batch_size, "augment": self.strength_}
         xp.current().report.numbers |= chosen
-        trainer = xp.Trainer(sized, examples)
-        trainer.training = trainer.training.repeat(repeats[trainer.training])
-        return trainer
+        return xp.Trainer(sized, examples)
 
     def lengths(self, X: xp.Blocks) -> xp.Array | None:
         return super().lengths(X) if self.bucketed else None
@@ -181,9 +169,6 @@ class LipReader(xp.Network):
     def predict_proba(self, X: Any) -> xp.Array:
         """(clips, classes) for words, and (clips, slots, symbols) for codes."""
         probabilities = super().predict(X)
-        if self.repeats_ is not None:
-            probabilities /= self.repeats_
-            probabilities /= probabilities.sum(axis=-1, keepdims=True)
         return probabilities[:, 0] if hasattr(self, "classes_") else probabilities
 
     def predict(self, X: Any) -> xp.Array:

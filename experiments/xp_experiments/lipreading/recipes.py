@@ -24,7 +24,6 @@ ORIGINAL = {
         "clock": False,
         "budget": None,
         "batch_frames": None,
-        "balance": 0.0,
         "bucketed": True,
         "augment": 0.0,
         "mixup": 0.0,
