@@ -39,6 +39,7 @@ def watch_fits(monkeypatch, act=lambda job: None):
         ("run", "tabular", "--data", "data", "--folds", 3, "--set", "fewest_rows=0"),
         ("tune", "tabular-lightgbm", "--data", "data", "--trials", 4),
         ("run", "kg", "--preset", "quick"),
+        ("run", "reply-ranking-boosting", "--folds", 2),
     ],
 )
 def test_predictions_do_not_depend_on_the_number_of_cores(arguments, project):

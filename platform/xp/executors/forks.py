@@ -31,6 +31,8 @@ class Forks(Workers):
     other code than xp's and scikit-learn's, and those on a GPU, run here in turn on all threads.
     """
 
+    shares_memory = True
+
     def __init__(self) -> None:
         self.cores = cpu_count()
         self.count = self.cores if sys.platform == "linux" else 1

@@ -48,6 +48,7 @@ class Workers:
     """Runs each job here, on all the threads."""
 
     count = 1  # how many jobs can run at once
+    shares_memory = False  # its processes see all that this one holds, and write to its cache
 
     @property
     def trials_at_once(self) -> int:

@@ -56,6 +56,8 @@ class LabelFree(FeatureSet):
 
     uses_seed: ClassVar[bool] = True  # False shares the cached result between seeds
     is_instant: ClassVar[bool] = False  # True: its block costs less to make again than to cache
+    # Sets of one lane are fitted in turn on one thread, as they may share work. Lanes run at once.
+    lane: ClassVar[str | None] = None
 
 
 class CrossFitted(FeatureSet):

@@ -1,6 +1,7 @@
 """Cross-validates one model: plans the fold jobs, skips the cached ones, gathers predictions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
@@ -25,6 +26,7 @@ from xp.features.raw import Without, takes_every_column
 from xp.features.seeding import seeded
 from xp.results.outcome import Outcome
 from xp.results.predictor import RAW_ROWS, FittedFeatures, FoldEnsemble, FoldModel, Predictor
+from xp.runner.feature_job import FeatureJob
 from xp.runner.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted
 from xp.runner.questions import question_block
 from xp.runner.workbench import Workbench
@@ -67,6 +69,7 @@ class Validation:
                 self.fetch_test = bench.workers.share(keys[name], bench.unlabelled(test.rows))
         self.fitted_once: dict[str, FittedFeatures] = {}
         self.blocks: dict[str, Any] = {}  # theirs, of all the training rows
+        self._fit_lanes(keys)
         self.features = {name: self._plan(name, key) for name, key in keys.items()}
         split = bench.splits[0]
         self._most_trained_on = len(split.training(split.numbers[-1])) if split.forward else 0
@@ -186,24 +189,52 @@ class Validation:
 
     def _plan(self, name: str, key: str) -> Unfitted | FittedOnce:
         bench, template = self.bench, self.templates[name]
-        if not isinstance(template, LabelFree) or bench.splits[0].forward:
+        if not self._is_fitted_once(name):
             return Unfitted(seeded(template, self.options.seed), key)
-        seed = self.options.seed if template.uses_seed else 0
-        with (
-            progress.bar(f"features.{name}"),
-            bench.context(report=self.report, seed=seed),
-        ):
-            key = digest(
-                bench.rows_key, bench.test_key, key, seed, bench.label_columns and bench.scored
-            )
-            fit: Callable[[], Any] = partial(self._fit_once, name, seeded(template, seed), seed)
-            step = bench.cache.remember(key, f"features.{name}", fit)
-            transformer, block = step.value
+        with progress.bar(f"features.{name}"):
+            step = self._fitted(name, key, self.report)
+        transformer, block = step.value
+        with bench.context(report=self.report, seed=self._seed_of(name)):
             if _is_made_again(template):
                 block = blocks.transform(name, transformer, self._label_free_rows())
             question_block(name, transformer, block, "training")
         self.fitted_once[name], self.blocks[name] = FittedFeatures(transformer, step.stamp), block
         return FittedOnce(bench.workers.share(step.stamp, (transformer, block)), step.stamp)
+
+    def _fit_lanes(self, keys: dict[str, str]) -> None:
+        """Side by side, so that `_plan` finds them in the cache."""
+        lanes, bench = defaultdict[str, list[str]](list), self.bench
+        for name, template in self.templates.items() if bench.workers.shares_memory else ():
+            has_lane = self._is_fitted_once(name) and template.lane
+            if has_lane and not bench.cache.get(self._key_of_once(name, keys[name])):
+                lanes[template.lane].append(name)
+        jobs = [
+            FeatureJob(
+                f"features, {lane}",
+                [self.templates[name] for name in names],
+                [partial(self._fitted, name, keys[name]) for name in names],
+            )
+            for lane, names in lanes.items()
+        ]
+        for step in bench.workers.run(jobs, bench.cache) if jobs else ():
+            self.report.computed += step.report.computed
+
+    def _is_fitted_once(self, name: str) -> bool:
+        return isinstance(self.templates[name], LabelFree) and not self.bench.splits[0].forward
+
+    def _seed_of(self, name: str) -> int:
+        return self.options.seed if self.templates[name].uses_seed else 0
+
+    def _key_of_once(self, name: str, key: str) -> str:
+        bench = self.bench
+        scored = bench.label_columns and bench.scored
+        return digest(bench.rows_key, bench.test_key, key, self._seed_of(name), scored)
+
+    def _fitted(self, name: str, key: str, report: Report) -> Step[Any]:
+        seed = self._seed_of(name)
+        fit = partial(self._fit_once, name, seeded(self.templates[name], seed), seed)
+        with self.bench.context(report=report, seed=seed):
+            return self.bench.cache.remember(self._key_of_once(name, key), f"features.{name}", fit)
 
     def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:
         rows, test = self._label_free_rows(), self.bench.data.test

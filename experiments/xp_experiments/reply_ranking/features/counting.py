@@ -33,6 +33,7 @@ class _WithIdf(Comparisons):
 
     idf_: xp.bags.Idf = xp.learnt()
     lemma_idf_: xp.bags.Idf = xp.learnt()
+    lane = "words"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         texts = Texts(X)
@@ -122,6 +123,7 @@ class Familiarity(Comparisons):
 
     words_: pd.Series = xp.learnt()
     lines_: pd.Series = xp.learnt()  # by hash, so that the model need not carry the corpus
+    lane = "words"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         lines = [line for line in language().corpus.lines() if line]
@@ -159,6 +161,7 @@ class Grammemes(xp.LabelFree):
     of: tuple[Column, ...] = ("reply", "context_0")
     names_: list[str] = xp.learnt()
     uses_seed = False
+    lane = "words"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.names_ = morphology.grammeme_names()

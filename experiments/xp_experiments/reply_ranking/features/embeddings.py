@@ -44,6 +44,7 @@ class TextVectors(xp.LabelFree):
     files: Files = "all"
     lexicon_: _Lexicon = xp.learnt()
     uses_seed = False
+    lane = "word vectors"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.lexicon_ = _Lexicon(Texts(X), self.files)
@@ -60,6 +61,7 @@ class VectorSimilarities(Comparisons):
     """Dot products and cosines of the reply's sentence vector with each line's and their sum."""
 
     lexicon_: _Lexicon = xp.learnt()
+    lane = "word vectors"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.lexicon_ = _Lexicon(Texts(X))
@@ -106,6 +108,7 @@ class RarestWords(xp.LabelFree):
     lexicon_: _Lexicon = xp.learnt()
     idf_: xp.bags.Idf = xp.learnt()
     uses_seed = False
+    lane = "word vectors"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         texts = Texts(X)

@@ -64,6 +64,7 @@ class _Pretrained(xp.LabelFree):
     epochs: int = 3
     model_: NextLineModel | None = xp.learnt()
     uses_seed = False
+    lane = "next lines"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.model_ = xp.remember(pretrain_next_line, language().corpus, self.size, self.epochs)

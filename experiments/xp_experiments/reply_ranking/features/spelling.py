@@ -49,6 +49,7 @@ class DotProducts(Comparisons):
 
     terms: int = 2000
     spaces_: dict[str, Ngrams] = xp.learnt()
+    lane = "words"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         distinct = Texts(X).distinct
@@ -71,6 +72,7 @@ class ReplySimilarities(Comparisons):
     """How like the other replies of its context a reply is, on average and at most."""
 
     spaces_: dict[str, Ngrams] = xp.learnt()
+    lane = "words"
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         distinct = Texts(X).distinct
