@@ -9,6 +9,7 @@ import sys
 import time
 import timeit
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -153,32 +154,39 @@ def metrics(graph, folder):
 
 
 def race(graph, name, most_seconds):
-    """Epochs of a softmax over all entities, until the goal or the time is reached."""
-    peer, seconds, mrr, epochs = PyKEEN(graph), 0.0, 0.0, 0
-    facts = peer.of(graph["train"], create_inverse_triples=True)
-    peer.model = getattr(peer.library.models, name)(
-        triples_factory=facts,
-        embedding_dim=RACE_SIZE // (2 if name == "ComplEx" else 1),
-        loss="crossentropy",
-        regularizer=None,
-        entity_initializer="xavier_normal",
-        relation_initializer="xavier_normal",
-        random_seed=0,
-        **{"entity_constrainer": None} if name == "DistMult" else {},
-    )
-    loop = peer.library.training.LCWATrainingLoop(
-        model=peer.model,
-        triples_factory=facts,
-        optimizer=torch.optim.Adagrad(peer.model.parameters(), 0.1),
-        automatic_memory_optimization=False,
-    )
+    """Epochs until the goal or the time is reached, with a ranking after each quarter of it."""
+    peer, seconds, ranked_at, mrr, epochs = PyKEEN(graph), 0.0, 0.0, 0.0, 0
+    models, training = peer.library.models, peer.library.training
+    facts = peer.of(graph["train"], create_inverse_triples=name == "ComplEx")
+    shared = {"triples_factory": facts, "automatic_memory_optimization": False}
+    start = dict.fromkeys(["entity_initializer", "relation_initializer"], "xavier_normal")
+    start |= {"triples_factory": facts, "regularizer": None, "random_seed": 0}
+    if name == "ComplEx":
+        peer.model = models.ComplEx(embedding_dim=RACE_SIZE // 2, loss="crossentropy", **start)
+        optimizer = torch.optim.Adagrad(peer.model.parameters(), 0.1)
+        loop = training.LCWATrainingLoop(model=peer.model, optimizer=optimizer, **shared)
+    else:
+        loss = {"loss": "nssa", "loss_kwargs": {"margin": 9}, "entity_constrainer": None}
+        peer.model = models.TransE(embedding_dim=RACE_SIZE, **loss, **start)
+        optimizer = torch.optim.Adam(peer.model.parameters(), 0.002)
+        shared["negative_sampler_kwargs"] = {"num_negs_per_pos": 16}
+        loop = training.SLCWATrainingLoop(model=peer.model, optimizer=optimizer, **shared)
+
+    class Deadline(training.TrainingCallback):
+        def on_batch(self, *_, **__):
+            if seconds + time.process_time() - started > most_seconds:
+                raise TimeoutError
+
     while mrr < GOAL and seconds < most_seconds:
         started, epochs = time.process_time(), epochs + 1
-        options = {"batch_size": 256, "use_tqdm": False, "pin_memory": False}
-        loop.train(facts, num_epochs=epochs, continue_training=epochs > 1, **options)
+        options = {"batch_size": BATCH, "use_tqdm": False, "callbacks": Deadline()}
+        with suppress(TimeoutError):
+            loop.train(facts, epochs, continue_training=epochs > 1, pin_memory=False, **options)
         seconds += time.process_time() - started
-        mrr = peer.rank(graph["validation"], 32).get_metric("both.realistic.mrr")
-        print(name, epochs, seconds, mrr, file=sys.stderr)
+        if seconds >= min(most_seconds, ranked_at + most_seconds / 4):
+            ranked_at = seconds
+            mrr = peer.rank(graph["validation"], 8).get_metric("both.realistic.mrr")
+            print(name, epochs, seconds, mrr, file=sys.stderr)
     return {"seconds": seconds, "epochs": epochs, "mrr": mrr}
 
 
@@ -188,7 +196,7 @@ def main(job, folder, *names):
     if job == "metrics":
         return metrics(graph, Path(folder))
     if job == "race":
-        return {name: race(graph, name, float(names[0])) for name in ("DistMult", "ComplEx")}
+        return {name: race(graph, name, float(names[0])) for name in ("TransE", "ComplEx")}
     peer = {"pykeen": PyKEEN, "torchkge": TorchKGE}[job](graph)
     return {name: time_model(peer, graph, name) for name in names}
 

@@ -2,10 +2,10 @@
 Only training is timed, in CPU seconds on one thread.
 
 xp trains the embedding member of `kg` with its default loss and 128 numbers in a vector, and starts
-again with one more epoch until it gets there. PyKEEN gets the recipe that is known to be strongest
-for such models: inverse relations, a softmax over all entities, and Adagrad. It trains ComplEx and
-DistMult of the same size, and is ranked after every epoch. A model is stopped once it has taken
-twenty times as long as xp.
+again with one more epoch until it gets there. PyKEEN trains two models of that size, by recipes
+that are known to work: ComplEx with inverse relations and a softmax over all entities, and TransE
+with 16 self-adversarial negatives. Their settings were not tuned. Each is stopped once it has taken
+eleven times as long as xp. If neither has arrived by then, the ratio is a lower bound.
 """
 
 import json
@@ -20,7 +20,7 @@ from harness import HERE, ONE_THREAD, PEERS_PYTHON, Row, measure, record, stored
 from knowledge_graph_peers import GOAL, RACE_SIZE
 from knowledge_graph_speed import Graph, write_graph
 
-PATIENCE = 20
+PATIENCE = 11
 
 
 def time_xp(folder):

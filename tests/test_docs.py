@@ -64,7 +64,7 @@ def test_the_examples_run(page):
 
 
 def test_the_tutorial_reaches_an_experiment_of_ones_own_in_under_25_lines():
-    steps = [code for _, code in blocks("tutorial")[:3]]
+    steps = [code for language, code in blocks("tutorial") if language != "text"][:3]
     assert "xp run churn" in steps[-1] and "".join(steps).count("\n") < 25
 
 

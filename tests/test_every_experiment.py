@@ -76,7 +76,8 @@ def test_the_champion_reproduces_the_submission(name, project):
 
 def test_the_search_space_names_real_parameters(name):
     recipe = Recipe.of(name)
-    assert Space(recipe, recipe.space).distributions()
+    has_no_parameters = not recipe.members and not recipe.model.get_params()
+    assert has_no_parameters or Space(recipe, recipe.space).distributions()
 
 
 def test_every_preset_is_repeated_by_the_config_that_its_run_stores(name):
