@@ -1,5 +1,5 @@
 """Each family's default command runs from an empty cache, held to one core and then to two, on an
-otherwise idle machine. The two submissions must be the same, byte for byte.
+otherwise idle machine unless the row says so. The two submissions must be the same, byte for byte.
 """
 
 import os
