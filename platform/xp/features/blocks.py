@@ -182,11 +182,10 @@ def transform(name: str, transformer: Any, rows: pd.DataFrame) -> Any:
     if rows.index.is_unique or not _reorders(transformer, rows, block):
         return block
     # A repeated id cannot put its rows back in order, so each repeat is transformed apart.
-    rounds = rows.groupby(
-        rows.groupby(level=0, dropna=False).cumcount().to_numpy()
-    ).indices.values()
+    repeat = rows.groupby(level=0, dropna=False).cumcount().to_numpy()
+    rounds = list(rows.groupby(repeat).indices.values())
     parts = [transform(name, transformer, rows.iloc[each]) for each in rounds]
-    return pd.concat(parts).iloc[np.argsort(np.concatenate(list(rounds)))]
+    return pd.concat(parts).iloc[np.argsort(np.concatenate(rounds))]
 
 
 def _reorders(transformer: Any, rows: pd.DataFrame, block: Any) -> bool:
