@@ -1,6 +1,6 @@
 """A score is one `xp run question-pairs` in an empty folder, timed from start to end, and then
-`xp score` on the test answers. The peer is the preset `original`, which follows the contest's
-12th-place solution. The shuffled case permutes the training labels.
+`xp score` on the test answers. On bq the script also runs the preset `original`, for which no
+figure is recorded yet. The shuffled case permutes the training labels.
 
 `python benchmarks/question_pairs.py ablation` switches one part off at a time, and prints the table
 of the [family's page](question-pairs.md#what-each-part-contributes).
