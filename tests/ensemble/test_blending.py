@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import xp
 from support import all_runs, customers, experiment, lay_out, out_of_fold, simulated
 from xp.ensemble.blend import blend_outcomes
+from xp.tracking.store import open_store
 
 METHODS = ["mean", "rank", "optimised", "greedy", "stacking"]
 
@@ -69,6 +70,18 @@ def test_members_are_joined_by_id_and_a_blend_can_be_blended():
             read(run).set_index("id").iloc[:, 0].sort_index() for run in (first, second, again)
         )
         np.testing.assert_allclose(c, 0.375 * a + 0.625 * b)
+
+
+def test_no_weight_is_learnt_for_a_blend_that_cannot_be_fitted_again():
+    first, second = halves(lay_out(customers()))
+    inner = xp.blend(first.name, second.name)
+    with open_store() as store:
+        store.client.delete_run(first.run_id)
+    xp.gc()
+
+    with pytest.raises(xp.InputError, match="would leak labels"):
+        xp.blend(inner.name, second.name)
+    assert xp.blend(inner.name, second.name, method="mean").score > 0.5
 
 
 def test_weights_follow_a_grouped_metric():

@@ -109,6 +109,13 @@ def test_whatever_is_skipped_is_reported():
     ]
 
 
+@pytest.mark.parametrize("piece", [1, 10, 25, 60])
+@pytest.mark.parametrize(("total", "rows"), [("33.5", 4), ("4", 5)])
+def test_a_row_of_totals_is_held_against_every_piece(piece, total, rows):
+    with patch.object(delimited, "CHARACTERS_PER_PIECE", piece):
+        assert len(read(f"{CLEAN}Total,,{total}\n")) == rows
+
+
 def test_gzip_and_other_encodings():
     assert read(gzip.compress(CLEAN.encode()), "table.csv.gz").to_numpy().tolist() == ROWS
     assert read(CLEAN.encode("utf-16"), encoding="utf-16").to_numpy().tolist() == ROWS

@@ -8,6 +8,7 @@ import xp
 from support import write
 from xp_experiments.knowledge_graph.data import sample
 from xp_experiments.knowledge_graph.evaluation import ranking, target
+from xp_experiments.knowledge_graph.models.factorisations import ComplEx
 from xp_experiments.knowledge_graph.task import KnowledgeGraph
 
 
@@ -96,10 +97,16 @@ def test_the_submission_leaves_out_what_is_known_on_that_date():
     ]
 
 
-def test_a_test_fact_that_training_has_is_reported():
-    result = run(Constant(), train="a r b\nb r c\n", valid="c r a\n", test="a r b\n")
+def test_a_held_out_fact_is_never_trained_on():
+    held_out = {"valid": "c r a\n", "test": "d r b\n"}
+    clean = run(ComplEx(epochs=2), train="a r b\nb r c\n", **held_out)
+    leaky = run(ComplEx(epochs=2), train="d r b\na r b\nc r a\nb r c\nd r b\n", **held_out)
 
-    assert "1 test facts are training facts too, which flatters the score." in result.notes
+    assert "Left out of training: 3 facts that are validation or test facts too." in leaky.notes
+    assert leaky.extra["test"] == clean.extra["test"]
+    assert leaky.extra["test"]["unseen_entities"] == 1
+    with pytest.raises(xp.InputError, match=r"Every fact of .* is a validation or test fact too"):
+        run(Constant(), train="c r a\n", **held_out)
 
 
 @pytest.mark.parametrize("width", [3, 352, 1001])

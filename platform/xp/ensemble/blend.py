@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, InputError, PredictFunction, Report, positions
+from xp.core import Array, InputError, PredictFunction, positions
 from xp.ensemble.blender import Blender, Objective
 from xp.ensemble.nesting import Blend, Features, FittedNode, Fitter, unfolded
 from xp.ensemble.readings import reading_alike
@@ -22,10 +22,10 @@ def blend_outcomes(
     members: list[Outcome], blender: Blender, features: Features | None = None
 ) -> Outcome:
     """The first member gives the task, the metric and the order of rows."""
-    members, report = aligned(members), Report()
+    members = aligned(members)
     first, blend = members[0], Blend(members, blender, features)
     _check(members, blender, features)
-    tree, runs = unfolded(blend, report)
+    tree, runs = unfolded(blend)
     target, truth, metric = first.task.target_, first.truth, first.task.metric_
     sources = [Member(each.out_of_fold, partial(_held_out_scores, each)) for each in runs]
     if isinstance(target, Summarises):
@@ -42,7 +42,7 @@ def blend_outcomes(
     out_of_fold = np.concatenate(parts)[np.argsort(np.concatenate(order))]
     outcome = Outcome("blend", first.task, first.fingerprint, first.truth, first.folds, out_of_fold)
     outcome.scheme, outcome.forward, outcome.digests = first.scheme, first.forward, first.digests
-    outcome.report, outcome.blend = report, lambda: blend
+    outcome.blend = lambda: blend
     drifts = (each.likeness for each in members if each.likeness)
     outcome.likeness = max(drifts, key=lambda each: each.auc, default=None)
     final = fitter.fit(tree, every)

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from xp.core import Array, InputError, Report, XpError
+from xp.core import Array, InputError, XpError
 from xp.core.component import clone
 from xp.ensemble.blender import Blender, Objective
 from xp.ensemble.blenders import Mean
@@ -73,7 +73,7 @@ class FittedNode:
         return combined
 
 
-def unfolded(blend: Blend, report: Report) -> tuple[Node, list[Outcome]]:
+def unfolded(blend: Blend) -> tuple[Node, list[Outcome]]:
     """The tree of blends, and the plain runs at its ends in the first member's order of rows."""
     first, runs = blend.members[0], list[Outcome]()
 
@@ -83,12 +83,11 @@ def unfolded(blend: Blend, report: Report) -> tuple[Node, list[Outcome]]:
                 inner: Blend = member.blend()
                 return Node(inner, list(map(node_of, inner.members)), member.task.metric_)
             except InputError as error:
-                cause = (
-                    f"{member.name} is a blend that cannot be fitted again in each fold: {error}"
-                )
-                if blend.blender.needs_same_folds:
-                    raise InputError(f"{cause} Stacking it would leak labels.") from error
-                report.note(f"{cause} So its weight, and this score, may flatter slightly.")
+                raise InputError(
+                    f"{member.name} is a blend that cannot be fitted again in each fold: {error} "
+                    "Learning from it would leak labels. Name its members in its place, or blend "
+                    "with --method mean or --weights."
+                ) from error
         runs.append(like(first, member))
         return len(runs) - 1
 

@@ -58,7 +58,8 @@ class TableFile:
             for piece in pieces:
                 yield held
                 held, is_whole = piece, False
-            yield self._without_total(held, is_whole)
+            if len(held := self._without_total(held, is_whole)):
+                yield held
 
     def head(self) -> pd.DataFrame:
         return next(self.pieces())
@@ -94,12 +95,15 @@ class TableFile:
 
     def _without_total(self, piece: pd.DataFrame, is_whole: bool) -> pd.DataFrame:
         """A last row that says `Total` is no data if it holds the sums of the rows above."""
-        if not self._text or len(piece) < 3 or not _TOTAL.fullmatch(word := piece.iat[-1, 0]):
+        if not self._text or not _TOTAL.fullmatch(word := piece.iat[-1, 0]):
             return piece
-        if (piece.iloc[:-1, 0] == word).any():  # a category of that name
+        places = [0, *(at for at in range(1, piece.shape[1]) if piece.iat[-1, at].strip())]
+        pieces = [piece] if is_whole else (each[~are_empty(each)] for each in self._stored())
+        table = pd.concat(each.iloc[:, places] for each in pieces)
+        if len(table) < 3 or (table.iloc[:-1, 0] == word).any():  # a category of that name
             return piece
-        filled = [column for _, column in piece.iloc[:, 1:].items() if column.iat[-1].strip()]
-        if is_whole and filled and all(map(_ends_in_sum, filled)):
+        filled = [column for _, column in table.iloc[:, 1:].items()]
+        if filled and all(map(_ends_in_sum, filled)):
             current().report.note(f"{self.path.name}: skipped line {piece.index[-1]}, the totals.")
             return piece.iloc[:-1]
         caution(f"{self}, line {piece.index[-1]}: {word!r} is read as a row of data.")

@@ -10,7 +10,6 @@ def report(graph: SplitGraph) -> None:
     _report_sizes(graph)
     if graph.horizon:
         xp.current().report.note("The test facts come after training's, so this is forecasting.")
-    _report_repeats(graph)
 
 
 def _report_sizes(graph: SplitGraph) -> None:
@@ -25,13 +24,3 @@ def _report_sizes(graph: SplitGraph) -> None:
         f"Read {sizes}{'' if times else ' and no times'}: "
         f"{train:,} training, {valid:,} validation and {test:,} test facts."
     )
-
-
-def _report_repeats(graph: SplitGraph) -> None:
-    trained = pd.util.hash_pandas_object(graph.train, index=False)
-    for split, facts in [("validation", graph.valid), ("test", graph.test)]:
-        held_out = pd.util.hash_pandas_object(facts, index=False)
-        if count := int(held_out.isin(trained[trained.isin(held_out)]).sum()):
-            xp.current().report.note(
-                f"{count:,} {split} facts are training facts too, which flatters the score."
-            )

@@ -55,7 +55,8 @@ def read_graph(
         splits[split] = names.encode(table, source)
         if source != path and not (columns or layout.header):
             refuse_reversed(splits[split], facts, source, layout)
-    graph = SplitGraph(names, facts, **splits, layout=layout)
+    graph = _without_repeats(SplitGraph(names, facts, **splits, layout=layout), path)
+    facts = graph.train
     if graph.horizon and not graph.valid["time"].min() >= facts["time"].max():
         return _renumbered(replace(graph, **_cut_latest(graph)))
     if "valid" not in others:
@@ -95,11 +96,28 @@ def _extended(names: Names, texts: pd.DataFrame) -> Names:
     return replace(names, entities=entities, relations=relations)
 
 
+def _without_repeats(graph: SplitGraph, source: Path) -> SplitGraph:
+    """A model must not train on a fact that it is scored on."""
+    held_out = _hashes(pd.concat([graph.valid, graph.test]))
+    if not (is_repeat := _hashes(graph.train).isin(held_out).to_numpy()).any():
+        return graph
+    if is_repeat.all():
+        raise xp.InputError(f"Every fact of {source} is a validation or test fact too.")
+    xp.current().report.note(
+        f"Left out of training: {is_repeat.sum():,} facts that are validation or test facts too."
+    )
+    return _renumbered(replace(graph, train=graph.train[~is_repeat]))
+
+
+def _hashes(facts: pd.DataFrame) -> pd.Series:
+    return pd.util.hash_pandas_object(facts, index=False)
+
+
 def _cut(
     facts: pd.DataFrame, wanted: list[str], share: float, source: Path
 ) -> dict[str, pd.DataFrame]:
     """Random distinct facts for each wanted split. The draw is the same for every run's seed."""
-    facts = facts[~pd.util.hash_pandas_object(facts, index=False).duplicated()]
+    facts = facts[~_hashes(facts).duplicated()]
     size = min(max(1, round(share * len(facts))), _MOST_HELD_OUT)
     if len(facts) <= size * len(wanted):
         raise xp.InputError(f"{source} has too few distinct facts to split: {len(facts)}.")
