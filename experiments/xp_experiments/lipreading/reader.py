@@ -31,8 +31,6 @@ class LipReader(xp.Network):
         Give a frame's two neighbours as their change from it.
     kernel : {3, 5, 7}
         The size of the first convolution.
-    stride : int, optional
-        Its stride. By default half the kernel, rounded up.
     max_pool : tuple of int, optional
         Pooling after the first convolution.
     widths : tuple of int
@@ -54,8 +52,6 @@ class LipReader(xp.Network):
         labels.
     side_weight : float
         The weight of a second loss before the GRU.
-    clock : bool
-        Learn which frames are speech, so that silences do not shift the slots of a code.
     budget : int, optional
         Frames to train on in each fold. It lowers `epochs`, to no fewer than 4.
     batch_frames : int, optional
@@ -68,12 +64,15 @@ class LipReader(xp.Network):
         How much of another clip is blended in.
     label_smoothing : float
         The share of each label that is spread over the other classes.
+    stride : int, optional
+        The stride of the first convolution. By default half the kernel, rounded up.
+    clock : bool
+        Learn which frames are speech, so that silences do not shift the slots of a code.
     """
 
     appearance: xp.Share = 0.4
     differences: bool = True
     kernel: Literal[3, 5, 7] = 5
-    stride: xp.Count | None = None
     max_pool: tuple[xp.Count, xp.Count] | None = None
     widths: Annotated[tuple[xp.Count, ...], Field(min_length=1)] = (32, 64, 96)
     blocks: tuple[Annotated[int, Field(ge=0)], ...] | None = None
@@ -84,7 +83,6 @@ class LipReader(xp.Network):
     gru: xp.Count | None = None
     head: Literal["slots", "steps"] = "slots"
     side_weight: xp.Amount = 0.0
-    clock: bool = False
 
     budget: xp.Count | None = 380_000
     batch_frames: xp.Count | None = 256
@@ -92,6 +90,8 @@ class LipReader(xp.Network):
     augment: xp.Amount | None = None
     mixup: xp.Amount = 0.0
     label_smoothing: xp.Share = 0.2
+    stride: xp.Count | None = None
+    clock: bool = False
     epochs = 120
     batch_size = 32
     optimizer = "muon"

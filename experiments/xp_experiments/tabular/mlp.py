@@ -23,8 +23,6 @@ class Mlp(SmoothModel):
         Units in a hidden layer.
     depth : int
         How many hidden layers.
-    bins : int
-        Each number is embedded by so many ramps between its quantiles. With 0, by waves.
     frequencies : int
         Waves for each number, where `bins` is 0.
     dropout : float
@@ -33,33 +31,35 @@ class Mlp(SmoothModel):
         The peak learning rate.
     weight_decay : float, optional
         By default `pull` divided by the number of steps.
-    pull : float
-        The weight decay summed over all steps, which suits any length of training.
     epochs : int, optional
         By default the number of steps grows with the root of the number of rows.
-    length : float
-        Multiplies that default number of steps.
     batch_size : int, optional
         By default twice the root of the number of rows.
     fewest_rows : int
         A blend leaves it out on fewer training rows, where the kernel does as well in less time.
     device : str
         `cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for CUDA where there is one.
+    bins : int
+        Each number is embedded by so many ramps between its quantiles. With 0, by waves.
+    pull : float
+        The weight decay summed over all steps, which suits any length of training.
+    length : float
+        Multiplies that default number of steps.
     """
 
     width: int = 128
     depth: int = 3
-    bins: int = 48
     frequencies: int = 8
     dropout: float = 0.0
     learning_rate: float = 2e-2
     weight_decay: float | None = None
-    pull: float = 450.0
     epochs: int | None = None
-    length: float = 1.0
     batch_size: int | None = None
     fewest_rows: int = 3_000
     device: str = "auto"
+    bins: int = 48
+    pull: float = 450.0
+    length: float = 1.0
     network_: Any = xp.learnt()
 
     def suits(self, rows: int) -> bool:
