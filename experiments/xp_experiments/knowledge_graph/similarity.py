@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+import xp
 from xp_experiments.knowledge_graph.kernels import distances
 
 _SMALLEST_DIVISOR = 1e-2  # keeps the gradient of a root finite
@@ -76,16 +77,10 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     if left.is_cpu and not torch.is_grad_enabled():  # on AMD, NumPy's is thrice as fast as torch's
         return torch.from_numpy(left.detach().numpy() @ right.detach().numpy().mT)
     is_large = left.shape[:2].numel() * right.shape[1] >= _FEWEST_FOR_BFLOAT16
-    if not (torch.is_grad_enabled() and is_large and _has_bfloat16(left.device)):
+    if not (torch.is_grad_enabled() and is_large and xp.devices.has_bfloat16(left.device)):
         return left @ right.mT
     product: Tensor = _HalfProduct.apply(left.bfloat16(), right.bfloat16())  # type: ignore[no-untyped-call]
     return product
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class _HalfProduct(torch.autograd.Function):

@@ -96,7 +96,7 @@ def blend_runs(
             run,
             out,
             started,
-            is_sample=_is_sample(members[0]),
+            is_sample=members[0].is_sample,
             about=f"A blend of {len(members)} runs by the method {how}.",
             members=[member.id for member in members],
         )
@@ -129,7 +129,7 @@ def import_run(
             link = descriptions.run_link(run.experiment_id, model.id, model.name)
             about = f"Predictions from {descriptions.text(out_of_fold)}, on the data of {link}."
             result = publish(
-                outcome, store, run, None, started, is_sample=_is_sample(model), about=about
+                outcome, store, run, None, started, is_sample=model.is_sample, about=about
             )
     return Result.of(result)
 
@@ -137,9 +137,5 @@ def import_run(
 def _inherit(run: ActiveRun, source: StoredRun) -> None:
     folder = source.tags.get(Tag.FOLDER, "")
     run.log(tags={Tag.FOLDER: folder} | provenance.git_tags() | provenance.version_tags())
-    name = "sample" if _is_sample(source) else Path(folder).absolute().name
+    name = "sample" if source.is_sample else Path(folder).absolute().name
     run.log_dataset(name, source.tags[Tag.DATA])
-
-
-def _is_sample(run: StoredRun) -> bool:
-    return run.tags.get(Tag.SAMPLE) == "true"

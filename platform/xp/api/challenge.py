@@ -124,7 +124,7 @@ def _on_newer_rows(store: Store, holder: Version, version: Version, outcome: Out
         return _on_unseen(rival, old, new, what, {}, is_out_of_fold=True)
 
     judged = against(str(holder), last_fold=False)
-    if not judged.is_fit and all(_is_by_time(store, each) for each in (holder, version)):
+    if not judged.is_fit and all(_outcome(store, each).forward for each in (holder, version)):
         # Its fold models may know less of the past than the holder. The holder's lag as much.
         alike = against(f"the last fold model of {holder}", last_fold=True)
         evidence = f"{judged.evidence} Its folds by time lag, so like for like: {alike.evidence}"
@@ -185,7 +185,3 @@ def _judged(
 
 def _outcome(store: Store, version: Version) -> Outcome:
     return load_outcome(store, find_run(store, str(version)))
-
-
-def _is_by_time(store: Store, version: Version) -> bool:
-    return "by time" in find_run(store, str(version)).tags.get(Tag.FOLDS, "")

@@ -99,15 +99,14 @@ def folder_of(run: StoredRun, data: Location | None) -> Path:
 
 
 def lineage_of(store: Store, run: StoredRun) -> Lineage:
-    ids = run.tags.get(Tag.MEMBERS, "").split()
-    members = filter(None, map(store.lookup, ids))
+    members = filter(None, map(store.lookup, run.members))
     return Lineage(load_outcome(store, run), [lineage_of(store, member) for member in members])
 
 
 def _heading(run: StoredRun, outcome: Outcome) -> RunReport:
     fold_scores = outcome.fold_scores
     folds = run.tags.get(Tag.FOLDS) or f"Folds: {len(fold_scores)}. The run does not say why."
-    notes = [note for note in run.tags.get(Tag.NOTES, "").splitlines() if note != folds]
+    notes = [note for note in run.notes if note != folds]
     if selected := run.tags.get(Tag.SELECTED):
         corrected = f"Corrected for that, expect {run.numbers['corrected_score']:.5g}."
         notes.append(f"This score was selected as {selected}. {corrected}")

@@ -3,7 +3,7 @@
 import importlib
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,11 +66,10 @@ def rerun(
     """
     with open_store() as store:
         run = find_run(store, reference)
-        if _optional(store, run, "config.yaml") is None:
-            members = run.tags.get(Tag.MEMBERS, "").split()
-            advice = f" Repeat its members: {listed(members)}." if members else ""
+        if store.download_if_any(run.id, "config.yaml") is None:
+            advice = f" Repeat its members: {listed(run.members)}." if run.members else ""
             raise InputError(f"{run.name} was blended or imported, and trained nothing.{advice}")
-        if data is None and run.tags.get(Tag.SAMPLE) != "true":
+        if data is None and not run.is_sample:
             data = run.tags[Tag.FOLDER]
             if not Path(data).exists():
                 raise InputError(f"{run.name} read {data}, which is not here. Give it with --data.")
@@ -100,7 +99,7 @@ def rerun(
 def _stored_recipe(store: Store, run: StoredRun, before: Outcome) -> Iterator[Recipe]:
     """Within the block, the stored files and metric stand in for the project's."""
     source, snapshot = (
-        _optional(store, run, each) for each in (snapshots.SOURCE, snapshots.RECIPE)
+        store.download_if_any(run.id, each) for each in (snapshots.SOURCE, snapshots.RECIPE)
     )
     paths = {p.relative_to(source).as_posix(): p for p in source.rglob("*.py")} if source else {}
     paths = {name: p for name, p in paths.items() if not sources.is_built_in(module_of(name))}
@@ -160,12 +159,6 @@ def _own_registrations() -> Iterator[None]:
             table.update(kept | before)
 
 
-def _optional(store: Store, run: StoredRun, path: str) -> Path | None:
-    with suppress(InputError):
-        return store.download(run.id, path)
-    return None
-
-
 def _in_project(file_name: str) -> Path:
     places = [Path.cwd() / project.FOLDER / file_name, Path.cwd() / file_name]
     return next((place for place in reversed(places) if place.exists()), places[0])
@@ -195,7 +188,7 @@ def _changes(store: Store, run: StoredRun, before: Outcome, after: Outcome) -> l
     changed = ["the training data"] if before.fingerprint != after.fingerprint else []
     changed += ["the test rows"] if tests[0] != tests[1] else []
     changed += states.changed(storage.read_inputs(store.download(run.id, PREDICTIONS)))
-    stored = _optional(store, run, "requirements.txt")
+    stored = store.download_if_any(run.id, "requirements.txt")
     lines = stored.read_text(encoding="utf-8").split() if stored else []
     versions = dict(line.partition("==")[::2] for line in lines)
     now = provenance.installed()

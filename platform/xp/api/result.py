@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -21,8 +19,7 @@ from xp.monitoring.profile import described
 from xp.results.outcome import Outcome
 from xp.results.predictor import Predictor
 from xp.runner.publishing import RunResult
-from xp.tracking.store import Store, open_store
-from xp.tracking.tags import Tag
+from xp.tracking.store import open_store
 
 
 @dataclass(frozen=True)
@@ -142,7 +139,7 @@ def load(reference: str) -> Result:
         run = find_run(store, reference)
         outcome = load_outcome(store, run)
         submission, results = (
-            _file(store, run.id, name) for name in ("submission.csv", "results.json")
+            store.download_if_any(run.id, name) for name in ("submission.csv", "results.json")
         )
         extra = json.loads(results.read_bytes()) if results else {}
     result = Result(
@@ -154,15 +151,9 @@ def load(reference: str) -> Result:
         outcome.fold_scores,
         submission if submission and submission.exists() else None,  # a download is gone by now
         run.numbers["seconds"],
-        sample=run.tags.get(Tag.SAMPLE) == "true",
-        notes=run.tags.get(Tag.NOTES, "").splitlines(),
+        sample=run.is_sample,
+        notes=run.notes,
         extra=extra,
     )
     vars(result)["_outcome"] = outcome
     return result
-
-
-def _file(store: Store, run_id: str, name: str) -> Path | None:
-    with suppress(InputError):
-        return store.download(run_id, name)
-    return None

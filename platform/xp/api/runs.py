@@ -12,13 +12,12 @@ from xp.api.display import Tabulated
 from xp.core import InputError
 from xp.tracking.records import like
 from xp.tracking.registry import Registry
-from xp.tracking.store import Store, StoredRun, open_store
+from xp.tracking.store import FINISHED, Store, StoredRun, open_store
 from xp.tracking.tags import Tag
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FINISHED = "attributes.status = 'FINISHED'"
 _SCORED = Tag.BOARD.is_set, Tag.GREATER_IS_BETTER.is_set
 
 
@@ -88,7 +87,7 @@ def list_runs(experiment: str | None = None, *, limit: int = 30, boards: int = 1
         The most boards, starting with the one that has the latest run.
     """
     with open_store() as store:
-        wanted = [_FINISHED, *([like(Tag.EXPERIMENT.field, experiment)] if experiment else [])]
+        wanted = [FINISHED, *([like(Tag.EXPERIMENT.field, experiment)] if experiment else [])]
         aliases: dict[str, list[str]] = {}
         for version in Registry(store).versions():
             names = [f"{version.model}@{alias}" for alias in version.aliases] or [str(version)]
@@ -192,5 +191,5 @@ def _board(
         for run, differing, changed in zip(shown, differing_parameters(shown), changes, strict=True)
     ]
     tags = {key: each for run in [*runs, latest] for key, each in run.tags.items()}
-    data = "a sample" if tags.get(Tag.SAMPLE) == "true" else tags.get(Tag.FOLDER, "")
+    data = "a sample" if latest.is_sample else tags.get(Tag.FOLDER, "")
     return Board(tags.get(Tag.METRIC, ""), data, tags.get(Tag.DATA, ""), ranked, len(runs) > limit)

@@ -10,18 +10,17 @@ from xp.core import InputError
 from xp.ensemble.nesting import Blend
 from xp.results.outcome import Outcome
 from xp.tracking.store import Store, StoredRun
-from xp.tracking.tags import Tag
 
 
 def load_member(store: Store, run: StoredRun) -> Outcome:
     outcome = load_outcome(store, run)
-    if Tag.MEMBERS in run.tags:
+    if run.members:
         outcome.blend = partial(_blend_of, store, run, outcome)
     return outcome
 
 
 def _blend_of(store: Store, run: StoredRun, outcome: Outcome) -> Blend:
-    members = [load_member(store, store.get(each)) for each in run.tags[Tag.MEMBERS].split()]
+    members = [load_member(store, store.get(each)) for each in run.members]
     if outcome.load_predictor is None:
         blender = find_blender(run.parameters["blender"])()
         given = {name: run.parameters.get(f"blender.{name}") for name in blender.get_params()}

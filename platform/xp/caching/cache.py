@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from xp.caching import entries, reads, weights
+from xp.caching import entries, weights
 from xp.caching.digests import digest
 from xp.core import InputError, Report, current, using
 from xp.core.files import PARTIAL, workspace
@@ -35,9 +35,17 @@ class Step(Generic[T]):
         return digest(self.key, repr(sorted(self.report.reads.items())))
 
 
+@contextmanager
+def reporting_to(report: Report, call: Any = None) -> Iterator[None]:
+    """The report gets what a block that runs `call` says, and the state of each of its inputs."""
+    with using(report=report), watch.watching(call) as watched:
+        yield
+    report.reads |= states.merged(report.reads, watched.inputs, states.of_libraries())
+
+
 def compute_step(key: str, name: str, compute: Callable[[], T]) -> Step[T]:
     report = Report()
-    with using(report=report), reads.watching(report.reads, compute):
+    with reporting_to(report, compute):
         value = compute()
     report.computed.append(name)
     return Step(key, value, report)
@@ -55,6 +63,7 @@ class Cache:
             raise InputError(f"XP_CACHE_GB must be a number, not {setting!r}.") from None
         self._room = 0  # bytes that may be written before the size is looked at again
         self._used: set[str] = set()
+        self.written: set[str] = set()  # the keys that this command stored
 
     def get(self, key: str) -> Step[Any] | None:
         path = self._path(key)
@@ -72,6 +81,7 @@ class Cache:
         path = self._path(step.key)
         entries.write(path, replace(step, report=replace(step.report, computed=[])), masking=True)
         self._used.add(step.key)
+        self.written.add(step.key)
         size = 0
         with suppress(FileNotFoundError):  # another process may clear the cache at any time
             size = path.stat().st_size

@@ -20,6 +20,7 @@ import xxhash
 from xp.caching import weights
 from xp.core import passwords
 from xp.core.files import atomic
+from xp.core.fingerprints import hashed
 from xp.usercode.portable import CodePickler, ResultUnpickler
 
 _CHECKSUM_BYTES = 16
@@ -33,7 +34,7 @@ class Damaged(Exception):
 
 def write(path: Path, value: Any, *, masking: bool = False) -> None:
     buffers: list[pickle.PickleBuffer] = []
-    pickler = _MaskingPickler if masking and passwords.any_known() else _EntryPickler
+    pickler = _MaskingPickler if masking and passwords.known else _EntryPickler
     pickler(pickled := io.BytesIO(), protocol=5, buffer_callback=buffers.append).dump(value)
     _write_parts(path, [b"{}", pickled.getbuffer(), *(buffer.raw() for buffer in buffers)])
 
@@ -99,10 +100,8 @@ def _write_parts(path: Path, parts: list[Any]) -> None:
 
 def _read_parts(path: Path) -> list[memoryview]:
     with path.open("rb") as file:
-        expected, checksum = file.read(_CHECKSUM_BYTES), xxhash.xxh3_128()
-        while chunk := file.read(1 << 20):
-            checksum.update(chunk)
-        if checksum.digest() != expected:
+        expected = file.read(_CHECKSUM_BYTES)
+        if hashed(file).digest() != expected:
             raise Damaged(path)
         if file.tell() >= _SMALLEST_MAPPED:
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from xp.core.fingerprints import in_project
+
 SMALLEST = 1 << 16  # bytes
 
 
@@ -53,10 +55,10 @@ def places_in(model: Path) -> dict[str, Place]:
         with path.open("rb") as file:
             (length,) = struct.unpack("<Q", file.read(8))
             header = json.loads(file.read(length))
-        name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        name = in_project(path)
         for label, about in header.items():
             start, stop = about.get("data_offsets", (0, 0))
             if stop - start >= SMALLEST:
                 checksum = label.partition(" ")[0]
-                places[checksum] = Place(str(name), 8 + length + start, stop - start, checksum)
+                places[checksum] = Place(name, 8 + length + start, stop - start, checksum)
     return places

@@ -5,7 +5,7 @@ import gc
 
 import typer
 
-from xp.cli import experiment_commands, report_commands, rerun_command, result_commands
+from xp.cli import experiment_commands, report_commands, result_commands
 
 app = typer.Typer(
     help="From a folder of data to a checked submission or a promoted model.",
@@ -24,6 +24,5 @@ def _collect_less_often() -> None:
 
 
 app.add_typer(experiment_commands.app)
-app.add_typer(rerun_command.app)
 app.add_typer(result_commands.app)
 app.add_typer(report_commands.app)

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -143,3 +143,16 @@ def _numbers(text: str | None) -> list[float] | None:
         return None if text is None else [float(part) for part in text.split(",")]
     except ValueError:
         raise InputError(f"--weights takes numbers such as 1,0.5, not {text!r}.") from None
+
+
+@app.command()
+@options.adding({key: options.OF_RUN[key] for key in ("jobs", "cluster", "out", "name")})
+def rerun(
+    reference: options.Reference,
+    data: Annotated[Path | None, Option(help="The folder of data, if it has moved.")] = None,
+    json: options.Json = False,
+    **given: Any,
+) -> None:
+    """Repeat a run with its stored code, and tell whether the predictions are the same."""
+    chosen = {key: value for key, value in given.items() if value is not None}
+    deliver(lambda: xp.rerun(reference, data, **chosen), summaries.run, json)

@@ -51,6 +51,10 @@ class Report:
         self.reads |= other.reads
         self.computed += other.computed
 
+    def without_results(self) -> "Report":
+        """Its notes, inputs and steps, for a whole that has numbers and files of its own."""
+        return replace(self, numbers={}, curves={}, files={})
+
 
 class Checkpoint(Protocol):
     """Where a long fit keeps its state, so that a killed run can go on from there."""

@@ -4,8 +4,10 @@ It is frozen: stores hold its values, so a change here would part old runs from 
 cache's digest subclasses `Hasher`, and may change freely.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator
+from io import BufferedReader
 from pathlib import Path
 from types import FunctionType, MappingProxyType
 from typing import Any
@@ -28,6 +30,13 @@ def rows_fingerprint(rows: pd.DataFrame, labels: Any = None) -> str:
     return fingerprint(rows.index[by_id], columns, None if labels is None else labels[by_id])
 
 
+def hashed(stream: BufferedReader, checksum: xxhash.xxh3_128 | None = None) -> xxhash.xxh3_128:
+    """The checksum, after the rest of the stream is added to it."""
+    checksum = checksum or xxhash.xxh3_128()
+    hashlib.file_digest(stream, lambda: checksum)
+    return checksum
+
+
 def file_digest(path: Path) -> str:
     """Of a file's bytes, or of everything in a folder."""
     checksum = xxhash.xxh3_128()
@@ -35,8 +44,7 @@ def file_digest(path: Path) -> str:
         if file.is_file():
             checksum.update(os.fsencode(file.relative_to(path)))
             with file.open("rb") as stream:
-                while chunk := stream.read(1 << 20):
-                    checksum.update(chunk)
+                hashed(stream, checksum)
     return checksum.hexdigest()
 
 

@@ -51,10 +51,6 @@ def masked(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _replaced(key, value, lambda *_: MASK) for key, value in parameters.items()}
 
 
-def any_known() -> bool:
-    return bool(known)
-
-
 def hide(text: str) -> str | None:
     """What to store in place of a text that holds a known password, or else None."""
     if not known or not any(password in text for password in known):

@@ -63,6 +63,13 @@ class Metric:
         return 1 if self.greater_is_better else -1
 
 
+class CountedMetric(Metric):
+    """A subclass defines `resampled`. Its score is that of drawing each row once."""
+
+    def __call__(self, truth: Truth, predictions: Array) -> float:
+        return self.resampled(truth, predictions)(np.ones(len(truth), dtype=np.int64))
+
+
 @dataclass(frozen=True)
 class MeanMetric(Metric):
     """The mean of one value for each row.
@@ -91,7 +98,7 @@ class MeanMetric(Metric):
 
 
 @dataclass(frozen=True)
-class GroupMetric(Metric):
+class GroupMetric(CountedMetric):
     """The mean of one value for each group. A group weighs as much as its mean row.
 
     Parameters
@@ -103,9 +110,6 @@ class GroupMetric(Metric):
     """
 
     per_group: Callable[[Array, Array, Array], Array]
-
-    def __call__(self, truth: Truth, predictions: Array) -> float:
-        return self.resampled(truth, predictions)(np.ones(len(truth)))
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         if truth.groups is None:
@@ -138,13 +142,10 @@ class FormulaMetric(Metric):
 
 
 @dataclass(frozen=True)
-class ColumnMean(Metric):
+class ColumnMean(CountedMetric):
     """The mean of a metric over the columns of the labels, with one prediction for each."""
 
     single: Metric
-
-    def __call__(self, truth: Truth, predictions: Array) -> float:
-        return self.resampled(truth, predictions)(np.ones(len(truth), dtype=np.int64))
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         if truth.labels.ndim == 1:

@@ -17,10 +17,19 @@ def draws(truth: Truth, count: int) -> Iterator[Array]:
     """How often each row occurs in each of `count` resamples. A group is drawn whole."""
     rng = np.random.default_rng(0)
     keys = np.arange(len(truth)) if truth.groups is None else truth.groups
-    units, unit_of_row = np.unique(keys, return_inverse=True)
+    kinds, unit_of_row = np.unique(keys, return_inverse=True)
     for _ in range(count):
-        drawn = rng.integers(len(units), size=len(units))
-        yield np.bincount(drawn, minlength=len(units))[unit_of_row]
+        drawn = rng.integers(len(kinds), size=len(kinds))
+        yield np.bincount(drawn, minlength=len(kinds))[unit_of_row]
+
+
+def units(truth: Truth) -> int:
+    """How many rows or groups a resample draws."""
+    return len(truth if truth.groups is None else np.unique(truth.groups))
+
+
+def count_for_comparing(truth: Truth) -> int:
+    return 1000 if len(truth) < 50_000 else 300
 
 
 def resampled_scores(metric: Metric, truth: Truth, candidates: list[Array], count: int) -> Array:

@@ -8,7 +8,14 @@ from typing import Literal
 import numpy as np
 
 from xp.core import Array, Truth, take
-from xp.evaluation.base import MeanMetric, Metric, Resampled, predicted_class, weighed
+from xp.evaluation.base import (
+    CountedMetric,
+    MeanMetric,
+    Metric,
+    Resampled,
+    predicted_class,
+    weighed,
+)
 
 _SMALLEST_PROBABILITY = 1e-15
 
@@ -86,24 +93,18 @@ def mean_average_precision(top: int) -> Metric:
 
 
 @dataclass(frozen=True)
-class ClassCountMetric(Metric):
+class ClassCountMetric(CountedMetric):
     """A function of how many rows of each class were found, were there, and were predicted."""
 
     of_counts: Callable[[Array, Array, Array], float]
-
-    def __call__(self, truth: Truth, predictions: Array) -> float:
-        return self.resampled(truth, predictions)(np.ones(len(truth)))
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         counted = _class_counts(truth, predictions)
         return lambda counts: float(self.of_counts(*counted(counts)))
 
 
-class F1(Metric):
+class F1(CountedMetric):
     """Of the positive class, or with more than two classes the mean over those that occur."""
-
-    def __call__(self, truth: Truth, predictions: Array) -> float:
-        return self.resampled(truth, predictions)(np.ones(len(truth)))
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         counted = _class_counts(truth, predictions)

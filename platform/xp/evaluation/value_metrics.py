@@ -7,6 +7,7 @@ import numpy as np
 
 from xp.core import Array, InputError, Truth, as_columns
 from xp.evaluation.base import (
+    CountedMetric,
     GroupMetric,
     MeanMetric,
     Metric,
@@ -46,11 +47,8 @@ def pinball(level: float | None = None) -> Metric:
     return MeanMetric(name, False, "values", partial(_pinball_loss, level=level or 0.5))
 
 
-class QuadraticKappa(Metric):
+class QuadraticKappa(CountedMetric):
     """Cohen's kappa, where a disagreement weighs the square of the difference in grades."""
-
-    def __call__(self, truth: Truth, predictions: Array) -> float:
-        return self.resampled(truth, predictions)(np.ones(len(truth)))
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         true, given = truth.labels.astype(np.float64), on_grades(truth, predictions)[:, 0]
@@ -65,11 +63,8 @@ class QuadraticKappa(Metric):
         return score
 
 
-class _OfRanks(Metric):
+class _OfRanks(CountedMetric):
     """Tied rows share their mean rank."""
-
-    def __call__(self, truth: Truth, predictions: Array) -> float:
-        return self.resampled(truth, predictions)(np.ones(len(truth)))
 
     def resampled(self, truth: Truth, predictions: Array) -> Resampled:
         orders = [np.unique(x, return_inverse=True)[1] for x in (truth.labels, predictions[:, 0])]

@@ -112,3 +112,8 @@ def _position_of_gap(known: pd.Index) -> int:
 
 def _key(value: Any) -> Any:
     return None if value is pd.NA or value != value else value
+
+
+def sums_by_code(codes: Array, values: Array) -> Array:
+    """A row for each code, and a column for each column of `values`."""
+    return np.column_stack([np.bincount(codes, each) for each in values.T])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xp.core import Array, current
+from xp.features.column_arrays import sums_by_code
 from xp.features.key_statistics import Key, KeyStatistics, count_outputs, standard_targets
 from xp.features.roles import columns_for
 
@@ -81,19 +82,15 @@ def _grown(cells: dict[Key, Array], residuals: Array, most: int) -> list[Key]:
     return chosen
 
 
-def _sums(codes: Array, values: Array) -> Array:
-    return np.column_stack([np.bincount(codes, each) for each in values.T])
-
-
 def _less_means(codes: Array, values: Array) -> Array:
-    means = _sums(codes, values) / (np.bincount(codes)[:, None] + _SMOOTHING)
+    means = sums_by_code(codes, values) / (np.bincount(codes)[:, None] + _SMOOTHING)
     return np.asarray(values - means[codes])
 
 
 def _gain(codes: Array, values: Array) -> tuple[float, float]:
     """How much of the values their cell's other rows explain, and that in standard errors."""
     counts, squares = np.bincount(codes), np.square(values).sum(axis=1)
-    products = np.square(_sums(codes, values)).sum(axis=1) - np.bincount(codes, squares)
+    products = np.square(sums_by_code(codes, values)).sum(axis=1) - np.bincount(codes, squares)
     weights = 1 / (counts + _SMOOTHING)
     # Under noise, a cell's sum of products varies by twice the sum of the products of squares.
     spread = np.square(np.bincount(codes, squares)) - np.bincount(codes, squares**2)

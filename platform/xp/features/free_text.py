@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from xp.core import Array, learnt
@@ -73,6 +72,8 @@ class Topics(Words):
     axes_: dict[str, Any] = learnt()
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        from sklearn.decomposition import TruncatedSVD  # slow to import, and only `fit` needs it
+
         super().fit(X)
         self.axes_ = {}
         for name, vectorizer in self.vectorizers_.items():

@@ -4,7 +4,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
 from sklearn.utils import TransformerTags, get_tags
 
 from xp.core import Array, Component, InputError, current, folds, learnt, take
@@ -117,6 +116,12 @@ class AssumedLabelFree(LabelFree):
         return self.transformer_.get_feature_names_out(input_features)
 
 
+def selects_columns(part: Any) -> bool:
+    from sklearn.compose import ColumnTransformer  # slow to import, and predicting needs none
+
+    return isinstance(part, ColumnTransformer | FeatureSet)
+
+
 def nested(estimator: Any) -> list[Any]:
     """An estimator and all the estimators inside it, such as the steps of a pipeline."""
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
@@ -128,7 +133,7 @@ def picks_columns(estimator: Any) -> bool:
     """Whether it, or an estimator inside it, takes a frame with categories."""
 
     def picks(part: Any) -> bool:
-        if isinstance(part, ColumnTransformer | FeatureSet):
+        if selects_columns(part):
             return True
         if type(part).__module__.startswith("catboost"):  # it takes only those that it is told of
             return any(part.get_params().get(f"{kind}_features") for kind in ("cat", "text"))

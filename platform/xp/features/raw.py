@@ -3,9 +3,8 @@
 from typing import Any
 
 import pandas as pd
-from sklearn.compose import ColumnTransformer
 
-from xp.features.kinds import FeatureSet, LabelFree, nested
+from xp.features.kinds import LabelFree, nested, selects_columns
 from xp.usercode import sources
 
 
@@ -23,7 +22,7 @@ class Without(LabelFree):
 def takes_every_column(model: Any) -> bool:
     """False for a model that may ask for a column by name, as the user's own code may."""
     return not any(
-        isinstance(part, ColumnTransformer | FeatureSet)
+        selects_columns(part)
         or hasattr(part, "func")
         or type(part).__module__ == "__main__"
         or (

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from xp.core import Array, as_columns, is_classification, learnt
 from xp.features.blocks import reads_only
 from xp.features.categories import many_valued
-from xp.features.column_arrays import arrays_of, frame_of, looked_up
+from xp.features.column_arrays import arrays_of, frame_of, looked_up, sums_by_code
 from xp.features.kinds import CrossFitted
 from xp.features.roles import columns_for
 
@@ -84,17 +84,13 @@ class TargetEncoding(CrossFitted):
         targets, self.shifts_ = self._centred(y), {}
         for name in self.names_:
             codes, values = pd.factorize(X[name], use_na_sentinel=False)
-            shifts = _sums(codes, targets) / (np.bincount(codes)[:, None] + self.smoothing)
+            shifts = sums_by_code(codes, targets) / (np.bincount(codes)[:, None] + self.smoothing)
             self.shifts_[name] = pd.DataFrame(shifts, values, self.classes_, dtype=np.float32)
         return self
 
     def _centred(self, y: Array) -> Array:
         targets = as_columns(y) if self.classes_ is None else y[:, None] == self.classes_
         return np.asarray(targets - targets.mean(axis=0))
-
-
-def _sums(codes: Array, targets: Array) -> Array:
-    return np.column_stack([np.bincount(codes, target) for target in targets.T])
 
 
 def _is_spiky(column: pd.Series, targets: Array) -> bool:
@@ -105,7 +101,7 @@ def _is_spiky(column: pd.Series, targets: Array) -> bool:
     codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
     counts = np.bincount(codes)[:, None]
     is_common = counts[:, 0] >= _FEWEST_ROWS_IN_A_SPIKE
-    means, counts = (_sums(codes, targets) / counts)[is_common], counts[is_common]
+    means, counts = (sums_by_code(codes, targets) / counts)[is_common], counts[is_common]
     errors = targets.std(axis=0) * np.sqrt(1 / counts[1:] + 1 / counts[:-1])
     steps = np.diff(means, axis=0)
     turns = np.sign(steps) * (np.abs(steps) > _SPIKE_HEIGHT * errors)

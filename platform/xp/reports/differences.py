@@ -8,14 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from xp.artifacts import storage
+from xp.artifacts import snapshots, storage
 from xp.artifacts.folders import PREDICTIONS
-from xp.core import InputError, without_passwords
+from xp.core import without_passwords
 from xp.results.outcome import Outcome
 from xp.tracking.store import Store, StoredRun
 from xp.tracking.tags import Tag
 
-_SOURCE = "source"
 _BUILT_IN = "xp_experiments/"
 _MOST_DIFF_LINES = 200
 _PARTS = {"resources": "resources, such as other tables or word vectors,"}
@@ -83,10 +82,8 @@ def _are_split_differently(before: Outcome, after: Outcome) -> bool:
 
 
 def _sources(store: Store, run: StoredRun) -> dict[str, str]:
-    try:
-        folder = store.download(run.id, _SOURCE)
-    except InputError:  # a blend of runs or an import has none
-        return {}
+    if not (folder := store.download_if_any(run.id, snapshots.SOURCE)):
+        return {}  # a blend of runs or an import has none
     return {
         path.relative_to(folder).as_posix(): path.read_text("utf-8", "replace")
         for path in filter(Path.is_file, folder.rglob("*"))

@@ -1,13 +1,14 @@
 """The paired difference between two outcomes on the same rows."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import stats
 
 from xp.core import Array, InputError
 from xp.evaluation import bootstrap
+from xp.evaluation.base import Metric
 from xp.results.alignment import aligned
 from xp.results.outcome import Outcome
 from xp.tasks.summaries import ComparesSummaries
@@ -23,6 +24,12 @@ class Difference:
     correlation: float
     scope: str
 
+    @classmethod
+    def of(cls, metric: Metric, gap: float, margin: float, correlation: float, scope: str) -> Self:
+        side = "better" if metric.sign * gap > 0 else "worse"
+        verdict: Any = side if abs(gap) > margin else "cannot tell"
+        return cls(gap, (gap - margin, gap + margin), verdict, correlation, scope)
+
 
 def difference(baseline: Outcome, challenger: Outcome, confidence: float = 0.95) -> Difference:
     metric, other = baseline.task.metric_, challenger.task.metric_
@@ -33,9 +40,8 @@ def difference(baseline: Outcome, challenger: Outcome, confidence: float = 0.95)
     if not np.array_equal(np.asarray(baseline.truth.weights), np.asarray(challenger.truth.weights)):
         raise InputError(f"{baseline.name} and {challenger.name} weigh their scores differently.")
     truth = challenger.truth if baseline.truth.groups is None else baseline.truth
-    count = 1000 if len(truth) < 50_000 else 300
+    count, units = bootstrap.count_for_comparing(truth), bootstrap.units(truth)
     scores = bootstrap.resampled_scores(metric, truth, [each.decided for each in pair], count)
-    units = len(truth) if truth.groups is None else len(np.unique(truth.groups))
     freedom = max(1, units - 1)
     row_variance = float(np.nanvar(scores[:, 1] - scores[:, 0])) * units / freedom
     partitions = {each.folds.tobytes(): each.folds for each in pair if np.ptp(each.folds)}
@@ -47,10 +53,7 @@ def difference(baseline: Outcome, challenger: Outcome, confidence: float = 0.95)
     seeded = [each.seed_scores for each in pair if len(each.seed_scores) > 1]
     variances += [(np.var(seeds, ddof=1) / len(seeds), len(seeds) - 1) for seeds in seeded]
     gap, margin = challenger.score - baseline.score, _margin(variances, confidence)
-    is_clear = abs(gap) > margin
-    verdict: Any = ("better" if metric.sign * gap > 0 else "worse") if is_clear else "cannot tell"
-    interval = gap - margin, gap + margin
-    return Difference(gap, interval, verdict, _correlation(*pair), _SCOPES[len(seeded)])
+    return Difference.of(metric, gap, margin, _correlation(*pair), _SCOPES[len(seeded)])
 
 
 _SCOPES = [

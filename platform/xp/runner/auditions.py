@@ -48,7 +48,6 @@ def _audition(member: Recipe, bench: Workbench, deadline: float, ahead: HeadStar
     first, *others = validation.jobs.values()
     job = replace(first, seconds=budget.seconds_per_job(1, bench, deadline))
     (fold,) = validation.run([job])
-    bench.fitted_ahead.update([first.key] if fold.step.report.computed else [])
     ahead.add(member, validation.report.computed, (fit := fold.step.value).seconds)
     assert fit.predictions is not None
     progress.say(f"{member.name} on the first fold: {bench.task.metric_.name} {fold.score:.6g}")

@@ -23,8 +23,8 @@ def blend_members(recipe: Recipe, bench: Workbench, members: list[Outcome]) -> O
         outcome = blend_outcomes(members, blender, features)
     for member in members:
         notes = [note for note in member.report.notes if not isinstance(note, Remark)]
-        outcome.report.absorb(replace(member.report, notes=notes, numbers={}, curves={}, files={}))
+        outcome.report.absorb(replace(member.report.without_results(), notes=notes))
     if features:
         outcome.report.absorb(features.validation.report)
-    outcome.report.absorb(replace(report, numbers={}, curves={}, files={}))
+    outcome.report.absorb(report.without_results())
     return outcome

@@ -29,7 +29,7 @@ from xp.runner.validation import FinishedFold
 from xp.runner.workbench import Workbench
 from xp.tracking import descriptions, provenance
 from xp.tracking.runs import ActiveRun
-from xp.tracking.store import Store, StoredRun
+from xp.tracking.store import FINISHED, Store, StoredRun
 from xp.tracking.tags import Tag
 from xp.usercode import sources
 
@@ -94,8 +94,7 @@ class _Execution:
     @cached_property
     def earlier(self) -> list[StoredRun]:
         """The latest finished run of the same code and settings on the same data, if any."""
-        finished = "attributes.status = 'FINISHED'"
-        return self.store.search(Tag.RECIPE.equals(self.key), finished, limit=1)
+        return self.store.search(Tag.RECIPE.equals(self.key), FINISHED, limit=1)
 
     def run_members(self) -> None:
         bench, self.ahead = self.bench, HeadStart()
@@ -117,7 +116,7 @@ class _Execution:
             outcome = self.outcome(None)
             if run.tags.get(Tag.RESULT) == _predictions_key(outcome):
                 outcome.name = run.name
-                outcome.report.absorb(Report(notes=run.tags.get(Tag.NOTES, "").splitlines()))
+                outcome.report.absorb(Report(notes=run.notes))
                 return run.id, outcome
             computed = outcome.report.computed
         result, outcome = execute(self.recipe, self.bench, self.store, None, None, self.end)
@@ -148,8 +147,7 @@ class _Execution:
                 child.log(numbers=numbers, curves=report.curves)
                 child.log_files(report.files)
         said = f"{self.bench.task.metric_.name} {fold.score:.6g}, " if scores else ""
-        is_new = report.computed or fold.step.key in self.bench.fitted_ahead
-        took = f"{seconds:.1f} s" if is_new else "from the cache"
+        took = f"{seconds:.1f} s" if fold.step.key in self.bench.cache.written else "from the cache"
         progress.say(f"{self.recipe.name}, {fold.name}: {said}{took}")
 
 

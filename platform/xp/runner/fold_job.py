@@ -189,7 +189,7 @@ class FoldJob:
             self, key=digest(self.key, "teacher"), features=features, on_epoch=None, predicts=False
         )
         job = replace(job, model=self.model if model is None else model, model_seed=self.seed)
-        with using(report=replace(current().report, numbers={}, curves={}, files={})):
+        with using(report=current().report.without_results()):
             fit = job._fit(data, cache)
         return FoldEnsemble(self.target, [FoldModel(job._with_label_free(fit.features), fit.model)])
 

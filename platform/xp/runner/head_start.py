@@ -36,5 +36,4 @@ class HeadStart:
         titled = [replace(job, member=member.name) for job, member in jobs.values()]
         for step in bench.workers.run(titled, bench.cache):
             bench.cache.put(step)
-            bench.fitted_ahead.add(step.key)
             self.add(jobs[step.key][1], step.report.computed, step.value.seconds)

@@ -108,9 +108,9 @@ class _Sides:
         return usable_columns([frame[names] for frame in frames])
 
     def _label_free_columns(self) -> list[list[pd.DataFrame]]:
-        parts = []
-        for name, block in self.validation.blocks.items():
-            if type(self.validation.fitted_once[name].transformer) not in (Columns, Without):
+        parts, sets = [], self.validation.label_free
+        for name, block in sets.blocks.items():
+            if type(sets.fitted[name].transformer) not in (Columns, Without):
                 made = take(block, self.rows), take(self.label_free[name], self.picked)
                 parts.append([as_frame(each).add_prefix(f"{name}.") for each in made])
         return parts

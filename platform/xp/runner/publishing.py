@@ -76,10 +76,11 @@ def publish(
         if outcome.test:
             stored = folder / "submission.csv"
             task.write_submission(outcome.test.layout, outcome.submitted(), stored)
+            written = stored.read_bytes()
     if outcome.test:
         submission = (out or SUBMISSIONS / f"{run.file_name}.csv").absolute()
         with output(submission) as temporary:
-            task.write_submission(outcome.test.layout, outcome.submitted(), temporary)
+            temporary.write_bytes(written)
     seconds, notes = time.perf_counter() - started + cached_seconds, list(report.notes)
     if run.replaces:
         notes.append(f"The name {run.name} now means this run. The earlier one is {run.replaces}.")

@@ -36,9 +36,7 @@ class StackFeatures:
         self.rows = bench.unlabelled(bench.data.rows)
         self.test_rows = bench.unlabelled(bench.data.test.rows) if bench.data.test else None
         self.code = sources.user_files(recipe.modules, built_in=False)
-        self.imports = frozenset(
-            n for text in self.code.values() for n in sources.imports_in(text, "")
-        )
+        self.imports = sources.imports_of(self.code)
 
     def fit(self, ids: pd.Index) -> tuple[Blocks, Callable[[pd.DataFrame], Any]]:
         training = positions(ids, self.rows.index, "No training row has these ids")

@@ -62,8 +62,7 @@ def train(
     if isinstance(bench.task, FormatsRequests):
         example = bench.task.raw_example(example).set_axis(example.index)
     models = with_code(as_scored, code), with_code(ensemble, code)
-    imports = frozenset(name for text in code.values() for name in sources.imports_in(text, ""))
-    parts = bench.task, *models, outcome.decision, example, imports
+    parts = bench.task, *models, outcome.decision, example, sources.imports_of(code)
     profile = TrainingProfile.of(bench.task, bench.data, bench.scored, outcome.decided)
     outcome.load_predictor = partial(Predictor, *parts, profile=profile)
     if isinstance(target, Exports):
@@ -76,13 +75,13 @@ def train(
 
 def _described_test(bench: Workbench, validation: Validation) -> tuple[Array, dict[str, Any]]:
     """Give every test row its label-free features. Returns the first batch's rows and blocks."""
-    if not (test := bench.data.test) or not validation.fitted_once:
+    if not (test := bench.data.test) or not (sets := validation.label_free.fitted):
         return np.arange(len(test.rows) if test else 0), {}
     first = None
     for chosen in bench.task.target_.batches(test.rows):
         batch = bench.unlabelled(test.rows.iloc[chosen])
         transform = partial(_transform_test, bench, bench.key_of(batch))
-        described = {n: transform(n, fitted, batch) for n, fitted in validation.fitted_once.items()}
+        described = {n: transform(n, fitted, batch) for n, fitted in sets.items()}
         first = first or (chosen, described)
     return first or (np.arange(0), {})
 

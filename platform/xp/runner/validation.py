@@ -1,37 +1,30 @@
 """Cross-validates one model: plans the fold jobs, skips the cached ones, gathers predictions."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from xp.caching.cache import Step
 from xp.caching.digests import digest
 from xp.config.keys import as_estimator
 from xp.config.recipe import Recipe
-from xp.core import Array, Report, progress, take
+from xp.core import Array, Report, take
 from xp.core.component import clone
-from xp.core.data import without_labels
 from xp.core.folds import NEVER_SCORED
-from xp.core.seeding import seed_globals
 from xp.ensemble.pseudo_labels import PseudoLabels
-from xp.features import blocks
-from xp.features.kinds import Augmentation, LabelFree
+from xp.features.kinds import Augmentation
 from xp.features.raw import Without, takes_every_column
 from xp.features.seeding import seeded
 from xp.results.outcome import Outcome
-from xp.results.predictor import RAW_ROWS, FittedFeatures, FoldEnsemble, FoldModel, Predictor
-from xp.runner.feature_job import FeatureJob
+from xp.results.predictor import RAW_ROWS, FoldEnsemble, FoldModel, Predictor
 from xp.runner.fold_job import FittedOnce, FoldFit, FoldJob, Unfitted
-from xp.runner.questions import question_block
+from xp.runner.label_free import LabelFreeSets
 from xp.runner.workbench import Workbench
 from xp.tasks.summaries import Member, mix
-from xp.usercode import sources
 
 
 @dataclass(frozen=True, order=True)
@@ -67,10 +60,12 @@ class Validation:
                 # Its labels rest on the test rows, the model and the other feature sets.
                 keys[name] = digest(keys, bench.test_key, self.model_key)
                 self.fetch_test = bench.workers.share(keys[name], bench.unlabelled(test.rows))
-        self.fitted_once: dict[str, FittedFeatures] = {}
-        self.blocks: dict[str, Any] = {}  # theirs, of all the training rows
-        self._fit_lanes(keys)
-        self.features = {name: self._plan(name, key) for name, key in keys.items()}
+        self.label_free = LabelFreeSets(self.templates, keys, bench, self.report)
+        self.features: dict[str, Unfitted | FittedOnce] = {
+            name: self.label_free.shared.get(name)
+            or Unfitted(seeded(each, self.options.seed), keys[name])
+            for name, each in self.templates.items()
+        }
         split = bench.splits[0]
         self._most_trained_on = len(split.training(split.numbers[-1])) if split.forward else 0
         self.jobs = {
@@ -127,7 +122,7 @@ class Validation:
 
     def fold_model(self, job: FoldJob) -> FoldModel:
         fit = self.steps[job.key].value
-        fitted = self.fitted_once | fit.features
+        fitted = self.label_free.fitted | fit.features
         return FoldModel({n: fitted[n] for n in self.features if n in fitted}, fit.model)
 
     def outcome(self) -> Outcome:
@@ -182,73 +177,10 @@ class Validation:
 
     def _finished(self, job: FoldJob, step: Step[FoldFit]) -> FinishedFold:
         self.steps[job.key] = step
-        self.report.absorb(replace(step.report, numbers={}, curves={}, files={}))
+        self.report.absorb(step.report.without_results())
         predictions, truth = step.value.predictions, self.bench.data.truth.take(job.held_out)
         score = np.nan if predictions is None else self.bench.task.metric_(truth, predictions)
         return FinishedFold(job.name, score, step)
-
-    def _plan(self, name: str, key: str) -> Unfitted | FittedOnce:
-        bench, template = self.bench, self.templates[name]
-        if not self._is_fitted_once(name):
-            return Unfitted(seeded(template, self.options.seed), key)
-        with progress.bar(f"features.{name}"):
-            step = self._fitted(name, key, self.report)
-        transformer, block = step.value
-        with bench.context(report=self.report, seed=self._seed_of(name)):
-            if _is_made_again(template):
-                block = blocks.transform(name, transformer, self._label_free_rows())
-            question_block(name, transformer, block, "training")
-        self.fitted_once[name], self.blocks[name] = FittedFeatures(transformer, step.stamp), block
-        return FittedOnce(bench.workers.share(step.stamp, (transformer, block)), step.stamp)
-
-    def _fit_lanes(self, keys: dict[str, str]) -> None:
-        """Side by side, so that `_plan` finds them in the cache."""
-        lanes, bench = defaultdict[str, list[str]](list), self.bench
-        for name, template in self.templates.items() if bench.workers.shares_memory else ():
-            has_lane = self._is_fitted_once(name) and template.lane
-            if has_lane and not bench.cache.get(self._key_of_once(name, keys[name])):
-                lanes[template.lane].append(name)
-        jobs = [
-            FeatureJob(
-                f"features, {lane}",
-                [self.templates[name] for name in names],
-                [partial(self._fitted, name, keys[name]) for name in names],
-            )
-            for lane, names in lanes.items()
-        ]
-        for step in bench.workers.run(jobs, bench.cache) if jobs else ():
-            self.report.computed += step.report.computed
-
-    def _is_fitted_once(self, name: str) -> bool:
-        return isinstance(self.templates[name], LabelFree) and not self.bench.splits[0].forward
-
-    def _seed_of(self, name: str) -> int:
-        return self.options.seed if self.templates[name].uses_seed else 0
-
-    def _key_of_once(self, name: str, key: str) -> str:
-        bench = self.bench
-        scored = bench.label_columns and bench.scored
-        return digest(bench.rows_key, bench.test_key, key, self._seed_of(name), scored)
-
-    def _fitted(self, name: str, key: str, report: Report) -> Step[Any]:
-        seed = self._seed_of(name)
-        fit = partial(self._fit_once, name, seeded(self.templates[name], seed), seed)
-        with self.bench.context(report=report, seed=seed):
-            return self.bench.cache.remember(self._key_of_once(name, key), f"features.{name}", fit)
-
-    def _fit_once(self, name: str, transformer: Any, seed: int) -> tuple[Any, Any]:
-        rows, test = self._label_free_rows(), self.bench.data.test
-        seed_globals(seed)
-        others = [self.bench.unlabelled(test.rows)] if test else []
-        transformer.fit(pd.concat([rows, *others]) if others else blocks.own(rows))
-        if _is_made_again(transformer):
-            return transformer, None
-        return transformer, blocks.transform(name, transformer, rows)
-
-    def _label_free_rows(self) -> pd.DataFrame:
-        """The training rows, with no label in any that a fold scores."""
-        is_scored = np.bincount(self.bench.scored, minlength=len(self.bench.y)) > 0
-        return without_labels(self.bench.data.rows, self.bench.label_columns, is_scored)
 
     def _name(self, repeat: int, fold: int, seed: int) -> str:
         of_repeat = f"repeat {repeat} " if len(self.bench.splits) > 1 else ""
@@ -268,8 +200,3 @@ def _feature_sets(recipe: Recipe, bench: Workbench) -> dict[str, Any]:
     if gets_rows and bench.scheme.unlearnt and takes_every_column(recipe.model):
         features[RAW_ROWS] = Without(bench.scheme.unlearnt)
     return features
-
-
-def _is_made_again(transformer: Any) -> bool:
-    """A user's block is always made within its step, where the files that it reads are seen."""
-    return bool(transformer.is_instant) and sources.is_built_in(type(transformer).__module__)

@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from xp.caching import reads
-from xp.caching.cache import Cache
+from xp.caching.cache import Cache, reporting_to
 from xp.caching.digests import digest, environment
 from xp.config.recipe import Recipe
 from xp.core import Data, InputError, Report, progress, using
@@ -51,7 +50,6 @@ class Workbench:
         self.label_columns = tuple(getattr(self.task, "label_columns", ()))
         self.y = self.task.target_.for_fitting(self.data.labels)
         self.rows_key = self.key_of(self.data.rows)
-        self.fitted_ahead: set[str] = set()  # jobs that this command ran before their member's turn
 
     def context(self, **changes: Any) -> AbstractContextManager[Context]:
         """What feature sets are told about the data and the folds."""
@@ -112,7 +110,7 @@ class Workbench:
 def read(task: Task, folder: Path, report: Report) -> Data:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
-    with progress.bar("reading"), using(report=report), reads.watching(report.reads):
+    with progress.bar("reading"), reporting_to(report):
         data = task.read(folder)
     task.metric_ = task.choose_metric()
     return data

@@ -1,7 +1,7 @@
 """A model's predictions for labelled rows, and the paired difference between two models'."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import stats
@@ -47,8 +47,7 @@ class ScoredRows:
 
     @property
     def units(self) -> int:
-        """How many rows or groups a resample draws."""
-        return len(self.truth if self.truth.groups is None else np.unique(self.truth.groups))
+        return bootstrap.units(self.truth)
 
 
 def _others(metric: Metric, truth: Truth, is_left_out: Array) -> Array:
@@ -89,7 +88,7 @@ def difference(
     baseline: ScoredRows, challenger: ScoredRows, scope: str
 ) -> tuple[Difference, float]:
     """Of two `paired` sets of predictions, with its standard error."""
-    metric, count = baseline.metric, 1000 if len(baseline.truth) < 50_000 else 300
+    metric, count = baseline.metric, bootstrap.count_for_comparing(baseline.truth)
     old, new = (
         bootstrap.resampled_scores(each.metric, each.truth, [each.predictions], count)[:, 0]
         for each in (baseline, challenger)  # the same draws, as those depend on the groups alone
@@ -98,6 +97,4 @@ def difference(
     old, new = old[is_defined], new[is_defined]
     error = float(np.sqrt(np.var(new - old) * baseline.units / freedom))
     gap, margin = challenger.score - baseline.score, float(stats.t.ppf(0.975, freedom)) * error
-    side = "better" if metric.sign * gap > 0 else "worse"
-    verdict: Any = side if abs(gap) > margin else "cannot tell"
-    return Difference(gap, (gap - margin, gap + margin), verdict, np.nan, scope), error
+    return Difference.of(metric, gap, margin, np.nan, scope), error

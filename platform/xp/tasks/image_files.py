@@ -19,7 +19,6 @@ from xp.io.pictures import SUFFIXES, Picture
 from xp.io.tables import read_table
 from xp.tasks import table_files
 
-_ROLES = {"train": {"train", "training"}, "test": {"test", "testing"}}
 _VALIDATION = {"val", "valid", "validation", "dev"}
 _CELLS_JUDGED = 200
 
@@ -153,12 +152,12 @@ def _role_of(path: PurePosixPath) -> str | None:
     """By its outermost folder that names one, as a class may be called `test tube`."""
     for folder in path.parts[:-1]:
         if _names_a_role(folder):
-            return "test" if table_files.words_of(folder) & _ROLES["test"] else "train"
+            return "test" if table_files.words_of(folder) & table_files.ROLES["test"] else "train"
     return None
 
 
 def _names_a_role(folder: str) -> bool:
     words = table_files.words_of(folder)
-    roles = _ROLES["train"] | _ROLES["test"] | _VALIDATION
+    roles = table_files.ROLES["train"] | table_files.ROLES["test"] | _VALIDATION
     others = {"set", "data", "images", "image", "imgs", "img", "pictures", "photos", "seg", "jpg"}
     return bool(words & roles) and words <= roles | others

@@ -1,6 +1,5 @@
 """Which files of a folder are a table's training rows, their labels and its test rows."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from xp.core import InputError, listed
+from xp.features import traits
 from xp.io import cells
 from xp.io.cautions import NoHeader, caution
 from xp.io.names import match_names
 from xp.io.paths import find_table, tables_in
 from xp.io.tables import OTHER_FORMATS, TableFile, are_empty
 
-_ROLES = {"train": {"train", "training"}, "test": {"test", "testing"}}
+ROLES = {"train": {"train", "training"}, "test": {"test", "testing"}}
 _OF_ROWS = {"set", "data", "dataset", "values", "features", "x", "df"}
 _OF_LABELS = {"label", "labels", "target", "targets", "y", "answer", "answers", "solution"}
 _OF_RESULTS = {"submission", "fold", "folds", "oof", "pred", "preds", "prediction", "predictions"}
 
 
 def words_of(stem: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stem).casefold()))
+    return set(traits.words_of(stem))
 
 
 def holds_answers(stem: str) -> bool:
@@ -36,9 +36,9 @@ def find_rows(folder: Path, role: str) -> Path | None:
     if plain := find_table(folder, role):
         return plain
     named = {
-        path: words - _ROLES[role]
+        path: words - ROLES[role]
         for path, stem in tables_in(folder).items()
-        if (words := words_of(stem)) & _ROLES[role] and not words & (_OF_LABELS | _OF_RESULTS)
+        if (words := words_of(stem)) & ROLES[role] and not words & (_OF_LABELS | _OF_RESULTS)
     }
     found = [path for path, words in named.items() if words <= _OF_ROWS] or list(named)
     if len(found) > 1:
@@ -61,8 +61,8 @@ def find_labels(folder: Path) -> Path | None:
     """The like of `train_labels.csv`, `y_train.csv` or `labels.csv`."""
     for path, stem in tables_in(folder).items():
         words = words_of(stem)
-        is_labels = words & _OF_LABELS and words <= _OF_LABELS | _OF_ROWS | _ROLES["train"]
-        if is_labels and (words & _ROLES["train"] or words == {"labels"}):
+        is_labels = words & _OF_LABELS and words <= _OF_LABELS | _OF_ROWS | ROLES["train"]
+        if is_labels and (words & ROLES["train"] or words == {"labels"}):
             return path
     return None
 
@@ -97,7 +97,7 @@ class TrainingFiles:
         if self.labels is None:
             return []
         shared = match_names(self._labels, self.rows.head().columns)
-        if not shared and not words_of(self.labels.path.name) & _ROLES["train"]:
+        if not shared and not words_of(self.labels.path.name) & ROLES["train"]:
             return []  # `labels.csv` may as well list the classes
         is_keyed = not shared or self._labels[next(iter(shared))].is_unique
         return [name for name in self._labels if name not in shared] if is_keyed else []

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from xp.core import without_passwords
 from xp.tracking.tags import Tag
+from xp.tracking.views import WORKFLOW
 
-_WORKFLOW = "workflowType=machine_learning"  # or MLflow opens on its view for language models
 _LONGEST, _LONGEST_TEXT, _MOST_ROWS = 4800, 400, 20  # MLflow's columns take 5,000 characters
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~#!$@]|:(?=/)|(?<![^\W_])_|_(?![^\W_])")
 _MOVES = "**Alias moves, latest first**"
@@ -23,19 +23,19 @@ def text(value: object) -> str:
 
 
 def run_link(experiment_id: str, run_id: str, name: str) -> str:
-    return f"[{text(name)}](#/experiments/{experiment_id}/runs/{run_id}?{_WORKFLOW})"
+    return f"[{text(name)}](#/experiments/{experiment_id}/runs/{run_id}?{WORKFLOW})"
 
 
 def children_link(experiment_id: str, run_id: str, label: str) -> str:
     query = quote(Tag.PARENT.equals(run_id), safe="")
     # Sorted by anything but time, the table lists them rather than fold them into their parent.
     query += f"&orderByKey={quote('metrics.`trial.number`')}&orderByAsc=true"
-    return f"[{label}](#/experiments/{experiment_id}/runs?searchFilter={query}&{_WORKFLOW})"
+    return f"[{label}](#/experiments/{experiment_id}/runs?searchFilter={query}&{WORKFLOW})"
 
 
 def version_link(model: str, version: int) -> str:
     page = f"#/models/{quote(model, safe='')}/versions/{version}"
-    return f"[{text(model)}/{version}]({page}?{_WORKFLOW})"
+    return f"[{text(model)}/{version}]({page}?{WORKFLOW})"
 
 
 def score(metric: str, value: float, error: float) -> str:

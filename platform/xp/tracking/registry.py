@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from xp.artifacts.folders import KEPT_FILES, KEPT_MODEL, KEPT_RECORD, MODEL, PREDICTIONS
@@ -66,7 +66,7 @@ class Registry:
         link = descriptions.run_link(experiment_id, run.id, run.name)
         description = descriptions.joined(  # the table of versions shows its start as it is
             f"{score:.5g} {descriptions.text(metric)}, from the run {link}.",
-            descriptions.bullets(run.tags.get(Tag.NOTES, "").splitlines()),
+            descriptions.bullets(run.notes),
         )
         with self.store.exclusive(), _as_default_store(self.store.uri):
             created = client.create_model_version(
@@ -106,8 +106,7 @@ class Registry:
     def _copy_run(self, run: StoredRun, folder: Path) -> None:
         write_all(folder, {KEPT_RECORD: run.to_json()})
         for name in _KEPT:
-            with suppress(InputError):  # a blend of runs has no source or config
-                found = self.store.download(run.id, name)
+            if found := self.store.download_if_any(run.id, name):  # a blend of runs has no source
                 copy = shutil.copytree if found.is_dir() else shutil.copyfile
                 copy(found, folder / KEPT_FILES / name)
 

@@ -26,6 +26,8 @@ from xp.tracking.tags import Tag
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+FINISHED = "attributes.status = 'FINISHED'"  # a condition for `search`
+
 _MOST_DELETED = 1000  # runs among which an unknown name is sought
 _LIBRARIES = {"mlflow", "sqlalchemy", "requests", "sqlite3"}  # whose errors are the store's
 
@@ -196,6 +198,12 @@ class Store:
 
     def download(self, run_id: str, path: str) -> Path:
         """A run's artifact or a registered version's copy of it, valid while the store is open."""
+        if found := self.download_if_any(run_id, path):
+            return found
+        run = self.lookup(run_id)
+        raise InputError(f"The files of the run {run.name if run else run_id} lack {path!r}.")
+
+    def download_if_any(self, run_id: str, path: str) -> Path | None:
         run, found = self.lookup(run_id), None
         if run is None or run.is_deleted:
             is_model = path.partition("/")[0] == MODEL
@@ -203,8 +211,6 @@ class Store:
             found = self._kept(run_id, kept if is_model else f"{KEPT_FILES}/{path}".rstrip("/"))
         if run and found is None:
             found = self.artifacts(run.location).download(path, self.downloads)
-        if found is None:
-            raise InputError(f"The files of the run {run.name if run else run_id} lack {path!r}.")
         return found
 
     def _kept(self, run_id: str, path: str) -> Path | None:

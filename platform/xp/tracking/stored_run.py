@@ -47,3 +47,11 @@ class StoredRun:
     @property
     def members(self) -> list[str]:
         return self.tags.get(Tag.MEMBERS, "").split()
+
+    @property
+    def notes(self) -> list[str]:
+        return self.tags.get(Tag.NOTES, "").splitlines()
+
+    @property
+    def is_sample(self) -> bool:
+        return self.tags.get(Tag.SAMPLE) == "true"

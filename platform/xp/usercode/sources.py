@@ -102,6 +102,10 @@ def imports_in(text: bytes, package: str) -> set[str]:
     return names
 
 
+def imports_of(files: dict[str, bytes]) -> frozenset[str]:
+    return frozenset(name for text in files.values() for name in imports_in(text, ""))
+
+
 def editable_files(modules: Iterable[str]) -> dict[str, Path]:
     """The user's files behind these modules and all that they import, by module name."""
     found: dict[str, Path] = {}

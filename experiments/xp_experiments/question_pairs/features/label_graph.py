@@ -43,6 +43,10 @@ class LabelGraph(xp.CrossFitted):
     links_: ComponentLinks | None = xp.learnt()
     inner_folds = 10  # the graph of a training row should be nearly as full as a new row's
 
+    @property
+    def is_idle(self) -> bool:
+        return self.is_useless_
+
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         given = resources()
         self.is_useless_, self.links_ = xp.current().scheme.new_subjects, None

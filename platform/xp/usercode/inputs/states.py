@@ -11,6 +11,7 @@ from pathlib import Path
 
 import xxhash
 
+from xp.core.fingerprints import hashed, in_project
 from xp.usercode import libraries
 
 FILE, KIND, LISTING, VARIABLE, LIBRARY = "file", "kind", "listing", "variable", "library"
@@ -23,11 +24,7 @@ _SETTLED_AFTER_NANOSECONDS = 2_000_000_000  # the coarsest clock of a file syste
 
 def key(kind: str, name: str | Path) -> str:
     """A path is relative where it lies in the project, so that the project can move."""
-    if isinstance(name, Path):
-        name = (
-            name.relative_to(Path.cwd()) if name.is_relative_to(Path.cwd()) else name
-        ).as_posix()
-    return f"{kind}:{name}"
+    return f"{kind}:{Path(in_project(name)).as_posix() if isinstance(name, Path) else name}"
 
 
 def paths(inputs: Mapping[str, str], *kinds: str) -> dict[Path, str]:
@@ -101,11 +98,8 @@ def _hash(name: str) -> str:
 
 @lru_cache(maxsize=1 << 20)
 def _hash_as_of(name: str, signed: tuple[int, ...]) -> str:
-    checksum = xxhash.xxh3_128()
     with Path(name).open("rb") as file:
-        while chunk := file.read(1 << 20):
-            checksum.update(chunk)
-    return checksum.hexdigest()
+        return hashed(file).hexdigest()
 
 
 def _kind(name: str) -> str:
