@@ -5,6 +5,9 @@ READY := .venv/.ready
 ENVIRONMENTS ?= $(HOME)/.cache/xp-environments
 EXTRAS ?= cluster postgres dlib text encoder xgboost catboost
 
+# Without cached bytecode, every process of a test or a benchmark would compile xp again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-oldest test-newest lint docs bench bench-limits
 
 run: $(READY)

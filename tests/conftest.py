@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from xp.tracking import embedded
 
+gc.set_threshold(200_000, 20, 100)  # as the command line does
 settings.register_profile(
     "xp",
     derandomize=True,

@@ -19,7 +19,8 @@ import pandas as pd
 import pytest
 
 import xp
-from xp.config.recipe import Recipe
+from xp.config.discovery import find_experiment
+from xp.config.recipe import Recipe, presets_of
 from xp.results.outcome import Outcome
 from xp.tracking import embedded
 
@@ -167,3 +168,10 @@ def serving(*arguments, env=(), **options):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def quickest(name):
+    """The preset and settings under which an experiment does all its steps in the least time."""
+    preset = "quick" if "quick" in presets_of(find_experiment(name)) else None
+    short, known = {"model.length": 0.1, "model.refit_trees": 60}, Recipe.of(name).parameters()
+    return {"preset": preset, "settings": {key: short[key] for key in short.keys() & known}}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import xp
-from support import write
+from support import quickest, write
 from xp.api.run import resolve
 from xp.config.discovery import experiment_names, find_experiment
 from xp.config.files import config_text
@@ -18,10 +18,6 @@ from xp.runner.workbench import Workbench
 from xp.tuning.space import Space
 
 pytestmark = pytest.mark.parametrize("name", experiment_names())
-
-
-def quickest_preset(name):
-    return "quick" if "quick" in presets_of(find_experiment(name)) else None
 
 
 def models_of(recipe):
@@ -38,7 +34,8 @@ def first_fold(recipe, bench):
 
 
 def test_a_folds_labels_do_not_reach_its_predictions(name):
-    recipe = Recipe.of(name, quickest_preset(name)).with_settings({"folds": 3})
+    preset, settings = quickest(name).values()
+    recipe = Recipe.of(name, preset).with_settings(settings | {"folds": 3})
     bench, changed = (Workbench(recipe, None, Workers()) for _ in range(2))
     held_out, labels = (
         bench.splits[0].held_out(bench.splits[0].numbers[0]),
@@ -62,7 +59,7 @@ def test_a_folds_labels_do_not_reach_its_predictions(name):
 
 
 def test_the_champion_reproduces_the_submission(name, project):
-    result = xp.run(name, preset=quickest_preset(name), folds=2)
+    result = xp.run(name, **quickest(name), folds=2)
     (sample,) = project.glob(".xp/samples/*")
     folder = shutil.move(sample, project / "elsewhere")
     shutil.rmtree(project / ".xp")

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import xp
-from support import write
+from support import quickest, write
 from xp.config.discovery import experiment_names
 from xp.config.recipe import Recipe
 from xp.executors.workers import Workers
 from xp.runner.workbench import Workbench
 
-ONE_FOR_EACH_TASK = {type(Recipe.of(name).task): name for name in experiment_names()}.values()
+ONE_FOR_EACH_TASK = {type(Recipe.of(n).task): n for n in reversed(experiment_names())}.values()
 
 
 def faults(text, **settings):
@@ -60,7 +60,7 @@ def test_every_task_passes_its_sample_and_its_own_submission(name):
         bench.data.test.layout, np.random.default_rng(0).random(shape), path
     )
 
-    assert xp.check(name).status != "fail"
+    assert xp.check(name, **quickest(name)).status != "fail"
     assert xp.check(name, submission=path).status != "fail"
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
     failed = {f.check for f in xp.check(name, submission=path).findings if f.status == "fail"}
