@@ -15,6 +15,7 @@ from xp.core.context import FitControl, Report, using
 from xp.models import trainer
 from xp.models.batches import batches
 from xp.models.muon import Muon, orthogonalised
+from xp.models.precision import mixed_precision
 
 
 class MeanOfSteps(xp.Network):
@@ -221,3 +222,17 @@ def test_muon_leaves_the_outer_layers_to_adamw():
         kind(module.parameters(), lr=0.01).step()
     same = [torch.equal(a.weight, b.weight) for a, b in zip(ours, theirs, strict=True)]
     assert same == [True, False, True]
+
+
+@pytest.mark.parametrize(("width", "kernel", "stride"), [(1, 3, 2), (2, 5, 3), (4, 3, 2)])
+def test_mixed_precision_gives_a_narrow_map_its_true_gradient(width, kernel, stride):
+    torch.manual_seed(0)
+    layer, maps = nn.Conv2d(64, 96, kernel, stride, kernel // 2), torch.randn(100, 64, 2, width)
+    (exact,) = torch.autograd.grad(layer(maps).square().mean(), layer.weight)
+    with mixed_precision(layer, torch.device("cpu")):
+        loss = layer(maps).float().square().mean()
+        assert torch.is_autocast_enabled("cpu") == devices.has_bfloat16(torch.device("cpu"))
+
+    (found,) = torch.autograd.grad(loss, layer.weight)
+    assert (found - exact).abs().max() < 0.02 * exact.abs().max()
+    assert not layer._forward_pre_hooks

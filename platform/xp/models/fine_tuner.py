@@ -19,6 +19,7 @@ from xp.features.states import PictureStates, States
 from xp.models.batches import batches
 from xp.models.model import Model, as_model, fit_on_weighty_rows
 from xp.models.network import Network
+from xp.models.precision import mixed_precision
 from xp.models.tuned_layers import TunedLayers
 
 _ROWS_FOR_THE_HEAD = 4_000
@@ -118,8 +119,7 @@ class FineTuner(Network):
             :_ROWS_FOR_THE_HEAD
         ]
         order = batches(some, self.batch_size, states.lengths)
-        halved = torch.autocast(device.type, torch.bfloat16, devices.has_bfloat16(device))
-        with torch.no_grad(), halved:
+        with torch.no_grad(), mixed_precision(layers, device):
             inputs = (devices.to_tensors(states[rows].batch(), device) for rows in order)
             vectors = torch.cat([layers.pooled(*each) for each in inputs])
         layers.add_head(vectors, sum(map(len, self.classes_of_)) or y.shape[1])

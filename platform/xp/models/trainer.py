@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from xp.core import Array, InputError, XpError, current, devices, memory
 from xp.core.progress import show_progress
 from xp.features.blocks import Blocks
 from xp.models.batches import batches
+from xp.models.precision import mixed_precision
 from xp.models.trainable import Trainable
 
 SECONDS_BETWEEN_CHECKPOINTS = 5.0
@@ -85,11 +87,11 @@ class Trainer:
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> float:
         """One pass over the training rows, giving their mean loss."""
         network, total = self.network, torch.zeros((), device=self.device)
-        halved = network.mixed_precision and devices.has_bfloat16(self.device)
         order = batches(self.training, network.batch_size, self.lengths, rng)
         for step, rows in enumerate(order):
             self.set_rate((epoch + (step + 0.5) / len(order)) / self.epochs)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
+            halved = mixed_precision(self.module, self.device)
+            with halved if network.mixed_precision else nullcontext():
                 loss = self.batch_loss(rows)
             self.optimizer.zero_grad()
             loss.backward()
