@@ -9,6 +9,8 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib.figure import Figure
+from PIL import Image
 
 from xp.tracking import embedded
 
@@ -39,3 +41,11 @@ def project(tmp_path, monkeypatch, empty_store):
     shutil.copy(empty_store, folder)
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def blank_plots(request, monkeypatch):
+    """Rendering its plots is a fifth of a small run, so only tests marked `renders` do it."""
+    if not request.node.get_closest_marker("renders"):
+        blank = Image.new("L", (1, 1))
+        monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: blank.save(file, "png"))

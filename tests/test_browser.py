@@ -35,6 +35,8 @@ from support import (
 )
 from xp.tracking import embedded
 
+pytestmark = pytest.mark.renders
+
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 MARKUP = '<img src=x onerror="document.title=1">'
 CLASSES = [f"a long name of a class, which differs at the end: {end}" for end in ("北京", "上海")]

@@ -76,8 +76,7 @@ def test_no_weight_is_learnt_for_a_blend_that_cannot_be_fitted_again():
     first, second = halves(lay_out(customers()))
     inner = xp.blend(first.name, second.name)
     with open_store() as store:
-        store.client.delete_run(first.run_id)
-    xp.gc()
+        store.client._tracking_client.store._hard_delete_run(first.run_id)  # as `mlflow gc` does
 
     with pytest.raises(xp.InputError, match="would leak labels"):
         xp.blend(inner.name, second.name)

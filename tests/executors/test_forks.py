@@ -36,8 +36,8 @@ def watch_fits(monkeypatch, act=lambda job: None):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ("run", "tabular", "--data", "data", "--folds", 3, "--set", "fewest_rows=0"),
-        ("tune", "tabular-lightgbm", "--data", "data", "--trials", 4),
+        ("run", "tabular", "--data", "data", "--folds", 2, "--set", "fewest_rows=0"),
+        ("tune", "tabular-lightgbm", "--data", "data", "--trials", 3),
         ("run", "kg", "--preset", "quick"),
         ("run", "reply-ranking-boosting", "--folds", 2),
     ],

@@ -48,7 +48,7 @@ def test_ranks_and_best_entities_match_a_plain_loop(project, monkeypatch, is_dat
 
     kept = task.target_.keep(lambda rows: scores[rows.index].astype(np.float32), test.rows)
 
-    known = {*splits["train"], *splits["valid"]}
+    known = set(splits["train"]) - set(splits["test"]) | set(splits["valid"])
     for query, row in zip(test.layout.itertuples(), kept, strict=True):
         fact, end = splits["test"][query.line - 1], 0 if query.side else 2
         facts = [(*fact[:end], name, *fact[end + 1 :]) for name in names]

@@ -19,6 +19,7 @@ def run(data, **options):
     return xp.run("lipreading-final", data, **{"preset": "quick", "folds": 2} | options)
 
 
+@pytest.mark.renders
 def test_a_run_with_empty_clips_and_speakers(data):
     names = [clip.name for clip in (data / "hack_lip_train").iterdir()]
     (data / "speakers.txt").write_text("".join(f"{n}\t{i % 2}\n" for i, n in enumerate(names)))

@@ -16,6 +16,8 @@ import xp
 from support import ROOT, artifact, customers, experiment, lay_out, out_of_fold, shared_data, write
 from xp.cli.main import app
 
+pytestmark = pytest.mark.renders
+
 OWN = """
 import pandas as pd
 from sklearn.linear_model import LogisticRegression

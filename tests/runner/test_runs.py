@@ -11,6 +11,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 import xp
 from support import all_runs, artifact, client, customers, experiment, lay_out, out_of_fold
 
+pytestmark = pytest.mark.renders
+
 
 def test_a_run_holds_all_that_it_takes_to_judge_and_repeat_it():
     for step in (

@@ -67,6 +67,7 @@ def test_folds_by_time_leave_the_earliest_rows_unscored():
     assert result.score > 0.7
 
 
+@pytest.mark.renders
 def test_names_and_labels_stay_text_in_plots_the_terminal_and_run_filters():
     odd = {"yes": "$\\frac{$ [/red]", "no": "\x1b[31m<b>no"}
     table = customers().replace(odd).rename(columns={"x": "$x^{$", "churned": "[bold]y"})

@@ -20,6 +20,7 @@ def trials():
     )
 
 
+@pytest.mark.renders
 def test_a_study_starts_from_the_defaults_and_ends_with_a_full_run_of_the_winner():
     tuned, data, start = experiment(task=LOSS, space=STRENGTH), lay_out(), {"C": 1e-4}
     result = xp.tune(tuned, data, trials=10, settings=start)

@@ -90,7 +90,8 @@ def _names_in(code: CodeType, package: str) -> tuple[tuple[str, ...], tuple[str,
     return tuple(dict.fromkeys(names)), tuple(imports)
 
 
-def imports_in(text: bytes, package: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def imports_in(text: bytes, package: str) -> frozenset[str]:
     """Every module that a file may import, inside functions too."""
     names: set[str] = set()
     for node in ast.walk(ast.parse(text)):
@@ -99,7 +100,7 @@ def imports_in(text: bytes, package: str) -> set[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
-    return names
+    return frozenset(names)
 
 
 def imports_of(files: dict[str, bytes]) -> frozenset[str]:
