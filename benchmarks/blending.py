@@ -17,9 +17,7 @@ import time
 
 import numpy as np
 
-from harness import DATA, PEERS_PYTHON, Row, measure, record
-
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
+from harness import DATA, ONE_THREAD, PEERS_PYTHON, Row, measure, record
 
 
 def members(count=50, rows=250_000):

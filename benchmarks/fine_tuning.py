@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness import DATA, ONE_THREAD, XP, Row, measure, record
+from harness import DATA, ONE_THREAD, XP, Row, measure, record, stored
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -52,6 +52,11 @@ def plain_loop(epochs):
     print(json.dumps(np.mean(predicted == labels)))
 
 
+def tried(epochs, options):
+    loop = measure(sys.executable, Path(__file__).absolute(), epochs, **options)
+    return {"score": loop.json, "cpu": loop.cpu, "epochs": epochs}
+
+
 def row(folder):
     table = pd.read_csv(DATA / "banking77/train.csv")
     table = table[table["category"].isin(sorted(table["category"].unique())[:15])]
@@ -64,13 +69,15 @@ def row(folder):
         *XP, "run", "text-tuned", *given, "--set", f"encoder={ENCODER}", "--json", **options
     )
     goal = ours.json["score"] - ours.json["standard_error"]
-    for epochs in count(1):
-        loop = measure(sys.executable, Path(__file__).absolute(), epochs, **options)
-        if loop.json >= goal or loop.cpu >= 2 * ours.cpu:
-            break
-    said = f"Trainer {loop.json:.4f} in {loop.cpu:.0f} s, {epochs} epochs"
-    said += "" if loop.json >= goal else ", and not yet level"
-    found, ratio = f"{ours.json['score']:.4f} in {ours.cpu:.0f} s", loop.cpu / ours.cpu
+
+    def by_trainer():
+        tries = (tried(epochs, options) for epochs in count(1))
+        return next(each for each in tries if each["score"] >= goal or each["cpu"] >= 2 * ours.cpu)
+
+    loop = stored("trainer", by_trainer)
+    said = f"Trainer {loop['score']:.4f} in {loop['cpu']:.0f} s, {loop['epochs']} epochs"
+    said += "" if loop["score"] >= goal else ", and not yet level"
+    found, ratio = f"{ours.json['score']:.4f} in {ours.cpu:.0f} s", loop["cpu"] / ours.cpu
     return Row(f"{len(table):,} texts: accuracy and CPU time", found, said, ratio, "2x", ratio >= 2)
 
 

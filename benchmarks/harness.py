@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).absolute().parent
 DATA = Path(os.environ.get("XP_SHARED", HERE.parents[1] / "shared"), "data")
 PEERS_PYTHON = os.environ.get("XP_PEERS", str(HERE.parent / ".venv-peers/bin/python"))
 XP = [sys.executable, "-m", "xp"]

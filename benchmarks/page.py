@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import HERE
 
@@ -58,7 +59,29 @@ def lines():
             yield from section(name, title)
 
 
+def has_run(name):
+    """Its rows replace all the former ones, unless it fails."""
+    path = HERE / "results" / f"{name}.json"
+    former = path.read_bytes()
+    path.unlink()
+    failed = True
+    try:
+        failed = subprocess.run([sys.executable, HERE / f"{name}.py"]).returncode
+    finally:
+        if failed:
+            path.write_bytes(former)
+    return not failed
+
+
+def failures_among(names):
+    paired = [name for name in PAGE["in_pairs"] if name in names]
+    with ThreadPoolExecutor(2) as pool:
+        ran = dict(zip(paired, pool.map(has_run, paired), strict=True))
+    ran |= {name: has_run(name) for name in names if name not in paired}
+    return [name for name in names if not ran[name]]
+
+
 if __name__ == "__main__":
-    for name in (name for part in sys.argv[1:] for name in PAGE[part]):
-        subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
+    failed = failures_among([name for part in sys.argv[1:] for name in PAGE[part]])
     (HERE.parent / "docs/benchmarks.md").write_text("\n".join(lines()) + "\n", encoding="utf-8")
+    sys.exit(f"These failed, and keep their former rows: {', '.join(failed)}." if failed else 0)

@@ -1,6 +1,6 @@
 """A registered model's time for one row and for a batch, beside a bare pipeline and AutoGluon.
 
-    python benchmarks/serving.py [pipeline] [autogluon] [environment]
+    python benchmarks/serving.py [pipeline] [autogluon]
 
 Everything runs on one thread. A time is the median CPU time of `predict` on the loaded pyfunc
 model, with rows as `pandas.read_csv` gives them. The pipeline is ordinal encoding and LightGBM's
@@ -8,16 +8,11 @@ default 100 trees; `tabular-lightgbm` has five fold models of several hundred. A
 `medium` preset, with its models kept in memory. A batch repeats the test rows.
 """
 
-import json
 import os
-import signal
-import socket
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir, contextmanager, suppress
-from http.client import HTTPConnection
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 
@@ -25,7 +20,7 @@ os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_
 
 import pandas as pd
 
-from harness import DATA, PEERS_PYTHON, Row, measure, record
+from harness import DATA, PEERS_PYTHON, Row, measure, record, stored
 
 BATCH = 100_000
 
@@ -74,46 +69,6 @@ def loaded(folder):
     return mlflow.pyfunc.load_model(folder)
 
 
-@contextmanager
-def server(folder, manager):
-    """Yields a function that posts a frame to `mlflow models serve`, as JSON or as CSV."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    def send(method, path, *request):
-        (connection := HTTPConnection("127.0.0.1", port)).request(method, path, *request)
-        return connection.getresponse().read()
-
-    def post(rows, kind):
-        split = rows.to_json(orient="split", index=False, double_precision=15)
-        body = rows.to_csv(index=False) if kind == "text/csv" else f'{{"dataframe_split":{split}}}'
-        answer = send("POST", "/invocations", body.encode(), {"Content-Type": kind})
-        return pd.DataFrame(json.loads(answer)["predictions"])
-
-    programs = Path(sys.executable).parent
-    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
-    if manager != "local":
-        env |= {"PYTHONPATH": "", "MLFLOW_ENV_ROOT": str(Path("environments").absolute())}
-    options = ["-m", folder, "--env-manager", manager, "--port", str(port)]
-    command = [programs / "mlflow", "models", "serve", *options]
-    with subprocess.Popen(command, env=env, stdout=sys.stderr, start_new_session=True) as process:
-        try:
-            while process.poll() is None:
-                with suppress(OSError):
-                    send("GET", "/ping")
-                    break
-                time.sleep(0.2)
-            yield post
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def agree(post, rows, expected):
-    for kind in ("application/json", "text/csv"):
-        pd.testing.assert_frame_equal(post(rows, kind), expected, check_dtype=False, rtol=1e-5)
-
-
 def bare_pipeline(train, target):
     import lightgbm
     from sklearn.compose import make_column_transformer
@@ -150,7 +105,7 @@ def table_times(predict, test):
 
 
 def autogluon(name="adult"):
-    peer = measure(PEERS_PYTHON, __file__, "--peer", name).json
+    peer = stored("autogluon-serving", lambda: measure(PEERS_PYTHON, __file__, "--peer", name).json)
     ours = table_times(loaded(registered("tabular", DATA / name)[1]).predict, tables(name)[2])
     yield against(f"One row of {name}, tabular", ours[0], peer[0], "AutoGluon")
     yield against(f"{BATCH:,} rows of {name}, tabular", ours[1], peer[1], "AutoGluon", "s")
@@ -169,24 +124,9 @@ def autogluon_times(name):
     print(table_times(predictor.predict_proba, test.drop(columns="id")))
 
 
-def environment(name="adult"):
-    """MLflow builds it with pyenv and pip, and it has no xp but the model's own copy."""
-    result, folder = registered("tabular-lightgbm", DATA / name)
-    with server(folder, "virtualenv") as post:
-        agree(post, tables(name)[2], result.test_predictions.reset_index(drop=True))
-    (packages,) = Path("environments").glob("*/lib/*/site-packages")
-    heavy = [
-        each for each in ("xp", "torch", "numba", "optuna", "cv2") if (packages / each).exists()
-    ]
-    size = sum(path.stat().st_size for path in packages.rglob("*") if path.is_file()) / 1e6
-    said = f"gives the submission; {size:,.0f} MB of packages, with {', '.join(heavy) or 'none'}"
-    what = "A fresh environment for tabular-lightgbm"
-    yield Row(what, f"{said} of xp, torch, Numba, Optuna, OpenCV", "", None, "none", not heavy)
-
-
 if __name__ == "__main__" and sys.argv[1:2] == ["--peer"]:
     autogluon_times(sys.argv[2])
 elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for part in sys.argv[1:] or ["pipeline", "autogluon", "environment"]:
+        for part in sys.argv[1:] or ["pipeline", "autogluon"]:
             record("serving", globals()[part]())

@@ -47,7 +47,7 @@ def by_peer(tool, table):
     """Stored predictions, unless there are none or XP_RERUN_PEERS is set."""
     path = STORED / tool / f"{table.name}.parquet"
     if is_wanted(path):
-        script = [PEERS_PYTHON, HERE.absolute() / "tabular_peers.py"]
+        script = [PEERS_PYTHON, HERE / "tabular_peers.py"]
         fresh = by_command(*script, tool, table.folder, table.metric, "out.csv", *table.codes)
         frame = fresh.values.astype("float32" if table.metric != "accuracy" else "category")
         frame = frame.to_frame("predicted")
