@@ -1,5 +1,7 @@
 """The members of `tabular`, their blend and the time budget."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,6 +129,18 @@ def test_neighbours_find_the_columns_that_place_a_row_and_never_use_its_own_labe
     assert r2_score(y, described) > 0.8
     noise = np.random.default_rng(1).normal(size=len(y))
     assert r2_score(noise, Neighbours().fit_transform(X, noise)["target 0 of 3 neighbours"]) < 0
+
+
+def test_neighbours_keep_no_search_tree_of_other_rows():
+    X, y = houses()
+    used, unused = (Neighbours().fit(X, y) for _ in range(2))
+    used.transform(X)
+
+    assert len(pickle.dumps(used)) < 1.1 * len(pickle.dumps(unused))
+    first, second = (
+        each.relearn(X[::2], np.asarray(y)[::2]).transform(X) for each in (used, unused)
+    )
+    pd.testing.assert_frame_equal(first, second)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What a row's nearest training rows have as their target."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -74,9 +75,8 @@ class Neighbours(xp.CrossFitted):
         if self.is_idle:
             return None
         points = self._coordinates(X)[:, self.used_] * self.scales_
-        tree = KDTree(self.points_, leafsize=32, balanced_tree=False)  # halves a query's time
         places = np.arange(min(max(self.counts), len(self.points_))) + 1
-        distances, nearest = tree.query(points, places)
+        distances, nearest = self._tree.query(points, places)
         columns = {}
         for count in self.counts:
             rows = nearest[:, :count]
@@ -89,11 +89,19 @@ class Neighbours(xp.CrossFitted):
             columns[f"offset {number} from the neighbours"] = own - theirs[around].mean(axis=1)
         return pd.DataFrame(columns, X.index, dtype=np.float32)
 
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.points_, leafsize=32, balanced_tree=False)  # halves a query's time
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "_tree"}
+
     def _coordinates(self, X: pd.DataFrame) -> xp.Array:
         scaled = self.scaler_(xp.Blocks.of(self.columns_.transform(X)))
         return self.scaler_.points(scaled, _COMMONEST_LEVELS)
 
     def _remember(self, points: xp.Array, y: xp.Array) -> Self:
+        vars(self).pop("_tree", None)
         some = slice(None, None, -(-len(y) // _MOST_POINTS))
         self.points_ = points[some][:, self.used_] * self.scales_
         self.targets_ = target_columns(y, self.classes_)[some].astype(np.float32)

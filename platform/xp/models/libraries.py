@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from sklearn import config_context
-from sklearn.pipeline import Pipeline
 
 from xp.core import Array, current, take
 from xp.features.kinds import nested
@@ -35,7 +34,7 @@ def library_of(estimator: Any) -> str:
 
 
 def last_step(estimator: Any) -> Any:
-    return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+    return last_step(estimator.steps[-1][1]) if _is_pipeline(estimator) else estimator
 
 
 def fit_estimator(estimator: Any, X: Any, y: Array, weights: Array | None) -> None:
@@ -107,7 +106,7 @@ def _settle_catboost(estimator: Any) -> None:
 
 def _fit_and_stop(estimator: Any, training: tuple[Any, ...], stopping: tuple[Any, ...]) -> None:
     (X, y, weights), (held_X, held_y, held_weights) = training, stopping
-    while isinstance(estimator, Pipeline):
+    while _is_pipeline(estimator):
         if len(estimator.steps) > 1:
             earlier = estimator[:-1]
             X, held_X = earlier.fit_transform(X, y), earlier.transform(held_X)
@@ -130,7 +129,7 @@ def _fit_and_stop(estimator: Any, training: tuple[Any, ...], stopping: tuple[Any
 
 def _weight_key(estimator: Any) -> str | None:
     """The argument of `fit` by which weights reach what learns, if there is one."""
-    if isinstance(estimator, Pipeline):
+    if _is_pipeline(estimator):
         name, last = estimator.steps[-1]
         return (key := _weight_key(last)) and f"{name}__{key}"
     parameters = inspect.signature(estimator.fit).parameters
@@ -156,3 +155,9 @@ def _fit_weighted(estimator: Any, X: Any, y: Array, key: str, weights: Array) ->
                 if hasattr(part, "set_fit_request") and _weight_key(part) == "sample_weight":
                     part.set_fit_request(sample_weight=True)
             estimator.fit(X, y, sample_weight=weights)
+
+
+def _is_pipeline(estimator: Any) -> bool:
+    from sklearn.pipeline import Pipeline  # slow to import, and a stored booster needs none
+
+    return isinstance(estimator, Pipeline)
