@@ -8,7 +8,7 @@ import pandas as pd
 
 from xp.core import Array, learnt
 from xp.features.categories import many_valued
-from xp.features.column_arrays import arrays_in, frame_of
+from xp.features.column_arrays import arrays_in, frame_of, sums_by_code
 from xp.features.columns import Columns
 from xp.features.key_statistics import Key, KeyStatistics, count_outputs, standard_targets
 from xp.features.kinds import FeatureSet
@@ -112,10 +112,7 @@ def _evidence(values: Array, targets: Array) -> tuple[float, float]:
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(counts) <= _FEWEST_VALUES or (counts > 1).sum() <= _FEWEST_VALUES / 2:
         return 0.0, 0.0
-    sums, squares = (
-        np.column_stack([np.bincount(codes, each) for each in powers.T])[counts > 1]
-        for powers in (targets, targets**2)
-    )
+    sums, squares = (sums_by_code(codes, powers)[counts > 1] for powers in (targets, targets**2))
     counts = counts[counts > 1, None]
     # The mean product of two rows' targets: within a value, and between it and the next.
     within = ((sums**2 - squares) / (counts * (counts - 1))).mean(axis=1)
