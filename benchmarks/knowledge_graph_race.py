@@ -5,7 +5,8 @@ xp trains the embedding member of `kg` with its default loss and 128 numbers in 
 again with one more epoch until it gets there. PyKEEN trains two models of that size, by recipes
 that are known to work: ComplEx with inverse relations and a softmax over all entities, and TransE
 with 16 self-adversarial negatives. Their settings were not tuned. Each is stopped once it has taken
-eleven times as long as xp. If neither has arrived by then, the ratio is a lower bound.
+eleven times as long as xp did in that run, and its result is stored. If neither has arrived by
+then, the ratio is a lower bound.
 """
 
 import json
